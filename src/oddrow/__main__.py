@@ -1,0 +1,3 @@
+from oddrow.cli.main import run
+
+run()

@@ -1,0 +1,40 @@
+"""What Oddrow raises and warns about."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class OddrowError(ValueError):
+    """Base of Oddrow's errors. The message is one line that names the cause."""
+
+
+class InputError(OddrowError):
+    """A table, file, model or option cannot be used as given."""
+
+
+class TrainingError(OddrowError):
+    """Training diverged or collapsed, so there is no model."""
+
+
+class OddrowWarning(UserWarning):
+    """The work went on, but something about the input deserves a look."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, OddrowWarning, stacklevel=2)
+
+
+def quoted(value: object, width: int = 40) -> str:
+    """User text for a message: cut short, with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 3] + "...")
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    items = list(values)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(quoted(item) for item in items[:most]) + more
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,1 @@
+"""Mixtures, priors and layers as pure functions of arrays."""

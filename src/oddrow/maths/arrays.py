@@ -1,0 +1,100 @@
+"""Guarded arithmetic against the array API, so that one function serves JAX, NumPy and ONNX."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Array = Any
+Params = dict[str, Any]  # arrays, and more such dicts
+
+TILE = 48  # rows; a multiple of the widths that BLAS kernels work in
+EPSILON = 1e-12
+
+
+def namespace(array: Array) -> Any:
+    return array.__array_namespace__()
+
+
+def product(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, for (n, d) and (d, k).
+
+    BLAS sums in an order that depends on the shape. Multiplying in tiles of one shape gives a
+    row the same float32 bits whether it comes alone, padded to a tile, or among thousands.
+    """
+    if not isinstance(rows, np.ndarray) or len(rows) % TILE or rows.size == 0:
+        return rows @ matrix
+    # Column-major in and out: NumPy's loops then run along the rows, which is the long way.
+    result = np.empty((matrix.shape[1], len(rows)), np.result_type(rows, matrix))
+    tiles = (
+        array.reshape(len(array), len(rows) // TILE, TILE).transpose(1, 0, 2)
+        for array in (np.ascontiguousarray(rows.T), result)
+    )
+    np.matmul(matrix.T, next(tiles), out=next(tiles))
+    return result.T
+
+
+def row_sum(rows: Array) -> Array:
+    if isinstance(rows, np.ndarray):
+        rows = np.asfortranarray(rows)  # one order of summation, for the same reason as in `product`
+    return namespace(rows).sum(rows, axis=1, dtype=rows.dtype)
+
+
+def squared_norm(rows: Array) -> Array:
+    return row_sum(rows * rows)
+
+
+def norm(rows: Array) -> Array:
+    """Epsilon sits inside the root, so the gradient at zero is finite."""
+    return namespace(rows).sqrt(squared_norm(rows) + EPSILON)
+
+
+def log_sum_exp(rows: Array) -> Array:
+    xp = namespace(rows)
+    peak = xp.max(rows, axis=1)
+    return peak + xp.log(row_sum(xp.exp(rows - peak[:, None])))
+
+
+def softmax(rows: Array) -> Array:
+    return namespace(rows).exp(rows - log_sum_exp(rows)[:, None])
+
+
+def softplus(values: Array) -> Array:
+    xp = namespace(values)
+    return (values + xp.abs(values)) / 2 + xp.log(1 + xp.exp(-xp.abs(values)))
+
+
+def sigmoid(values: Array) -> Array:
+    return (1 + namespace(values).tanh(values / 2)) / 2
+
+
+def clamp(values: Array, bound: float) -> Array:
+    xp = namespace(values)
+    return values.clip(-bound, bound) if isinstance(values, np.ndarray) else xp.clip(values, -bound, bound)
+
+
+def columns_at(rows: Array, positions: Array) -> Array:
+    # NumPy's `take` would turn a column-major block row-major.
+    return rows[:, positions] if isinstance(rows, np.ndarray) else namespace(rows).take(rows, positions, axis=1)
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """`table[indices]` for a vector and an (n, k) matrix of whole floats."""
+    xp = namespace(indices)
+    flat = xp.reshape(xp.astype(indices, xp.int64).mT, (-1,))
+    return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1)).mT
+
+
+def map_arrays(function: Callable[[Array], Array], params: Params) -> Params:
+    return {
+        name: map_arrays(function, value) if isinstance(value, dict) else function(value)
+        for name, value in params.items()
+    }
+
+
+def single_precision(params: Params) -> Params:
+    def cast(value: Array) -> np.ndarray:
+        array = np.asarray(value)
+        return np.asarray(array, np.float32 if array.dtype.kind in "fb" else np.int64, order="C")
+
+    return map_arrays(cast, params)

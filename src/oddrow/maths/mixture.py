@@ -1,0 +1,58 @@
+"""Gaussian mixtures: moments from soft memberships, and the energy of rows."""
+
+import math
+from typing import NamedTuple
+
+from oddrow.maths.arrays import EPSILON, Array, Params, log_sum_exp, namespace
+from oddrow.maths.layers import dense
+
+
+class Mixture(NamedTuple):
+    weights: Array  # (K,)
+    means: Array  # (K, d)
+    covariances: Array  # (K, d, d)
+
+
+def moments(points: Array, memberships: Array) -> Mixture:
+    """φ_k = Σ_i γ_ik / N, and the γ-weighted mean and covariance of each component; (n, d) and (n, K)."""
+    xp = namespace(points)
+    mass = xp.sum(memberships, axis=0) + EPSILON
+    shares = memberships.mT / mass[:, None]
+    means = shares @ points
+    centred = points.mT - means[:, :, None]
+    return Mixture(mass / points.shape[0], means, (centred * shares[:, None, :]) @ centred.mT)
+
+
+def with_ridge(mixture: Mixture, absolute: float, relative: float = 0.0) -> Mixture:
+    """Variances raised just enough that each covariance has a Cholesky factor."""
+    covariances = mixture.covariances
+    identity = namespace(covariances).eye(covariances.shape[-1], dtype=covariances.dtype)
+    return mixture._replace(covariances=covariances + identity * (absolute + relative * covariances))
+
+
+def factorise(mixture: Mixture) -> Params:
+    """The form that scores rows: one layer that whitens for all components, and each one's log peak."""
+    xp = namespace(mixture.means)
+    count, size = mixture.means.shape
+    factors = xp.linalg.cholesky(mixture.covariances)
+    whiteners = xp.linalg.inv(factors)
+    log_volumes = xp.sum(xp.log(xp.linalg.diagonal(factors)), axis=1) + size / 2 * math.log(2 * math.pi)
+    return {
+        "weight": xp.reshape(whiteners, (count * size, size)).mT,
+        "bias": -xp.reshape(whiteners @ mixture.means[:, :, None], (-1,)),
+        "log_peak": xp.log(mixture.weights) - log_volumes,
+    }
+
+
+def distances(factorised: Params, points: Array) -> Array:
+    """Squared Mahalanobis distance to each component; (n, K)."""
+    size, outputs = factorised["weight"].shape
+    whitened = dense(factorised, points)
+    whitened *= whitened
+    xp = namespace(points)
+    return xp.sum(xp.reshape(whitened.mT, (outputs // size, size, -1)), axis=1, dtype=whitened.dtype).mT
+
+
+def energy(factorised: Params, points: Array) -> Array:
+    """E(z) = −log Σ_k φ_k N(z; m_k, Σ_k)."""
+    return -log_sum_exp(factorised["log_peak"] - distances(factorised, points) / 2)

@@ -1,0 +1,55 @@
+"""The deep clustering network (Yang et al., 2017): an autoencoder whose codes are drawn to k-means centres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddrow.maths import clustering
+from oddrow.maths.arrays import Array, Params, namespace
+from oddrow.maths.layers import perceptron
+from oddrow.methods.network import Batch, Stage, Terms, require
+from oddrow.methods.pae import FINE_TUNING, Pae
+
+_CLUSTERING, _ALTERNATIONS = -2, 10
+
+
+def score(params: Params, rows: Array) -> Array:
+    return clustering.nearest_distance(params["centres"], perceptron(params["encoder"], rows))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dcn(Pae):
+    n_components: int = 4
+    cluster_weight: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.n_components > 0, "n_components must be positive")
+
+    @property
+    def name(self) -> str:
+        return "dcn"
+
+    @property
+    def saturates(self) -> bool:
+        return True
+
+    def stages(self) -> list[Stage]:
+        pretraining = [stage._replace(share=stage.share / 2) for stage in super().stages()]
+        return pretraining + [Stage(("encoder", "decoder"), 0.5 / _ALTERNATIONS, _CLUSTERING)] * _ALTERNATIONS
+
+    def prepare(self, params: Params, rows: np.ndarray, stage: Stage, rng: np.random.Generator) -> Params:
+        if stage.variant != _CLUSTERING:
+            return params
+        codes = perceptron(params["encoder"], rows)
+        if "centres" in params:
+            centres, _ = clustering.group_means(codes, clustering.assign(codes, params["centres"]["weight"].T / -2))
+        else:
+            centres, _ = clustering.k_means(codes, self.n_components, rng, rounds=20)
+        return params | {"centres": clustering.centres_layer(centres)}
+
+    def loss(self, params: Params, batch: Batch, variant: int) -> Terms:
+        if variant != _CLUSTERING:
+            return super().loss(params, batch, variant)
+        distance = namespace(batch.rows).mean(score(params, batch.rows))
+        return super().loss(params, batch, FINE_TUNING) | {"clustering": self.cluster_weight * distance}

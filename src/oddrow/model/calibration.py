@@ -1,0 +1,62 @@
+"""p-values and thresholds from the scores of normal rows that the scorer was not fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddrow.errors import InputError
+
+_KNOTS = 1024
+_SLACK = 3e-5  # so that rounding on another machine cannot lift a crowd of ties over the threshold
+
+
+def check_rate(rate: float) -> None:
+    if not (isinstance(rate, int | float | np.floating) and 0 < rate < 1):
+        raise InputError(f"the false-alarm rate must lie between 0 and 1, as 0.01 does for 1%; got {rate!r}")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`knots` are rising scores, and `above` counts the calibration scores over each."""
+
+    knots: np.ndarray
+    above: np.ndarray
+    count: int
+    is_estimate: bool = False  # the rows were judged to be normal, not known to be
+
+    @classmethod
+    def of(cls, scores: np.ndarray, rate: float, is_estimate: bool) -> "Calibration":
+        ordered = np.sort(scores)
+        # Ranks are kept densely at the top, where thresholds fall. Between knots p-values err upward.
+        spaced = np.r_[np.geomspace(1, len(ordered), _KNOTS), np.linspace(1, len(ordered), _KNOTS // 4)]
+        knots = np.unique(ordered if len(ordered) <= _KNOTS else ordered[-spaced.round().astype(int)])
+        above = len(ordered) - np.searchsorted(ordered, knots, side="right")
+        slack = _SLACK * (np.abs(knots) + np.median(np.abs(ordered)))
+        if rate * (len(ordered) + 1) < 1 and len(knots) > 1 and above[-2] == 1:
+            slack[-1] *= -1  # too few rows for the rate: the cut is at the largest score, and includes it
+        return cls(np.maximum.accumulate(knots + slack), above, len(ordered), is_estimate)
+
+    def p_values(self, scores: np.ndarray) -> np.ndarray:
+        """(1 + calibration scores at least as high) / (1 + their count)."""
+        passed = np.searchsorted(self.knots, scores, side="left")
+        return (1 + np.where(passed, self.above[passed - 1], self.count)) / (1 + self.count)
+
+    def rate_that_holds(self, rate: float) -> float:
+        return max(rate, 1 / (1 + self.count))
+
+    def threshold(self, rate: float) -> float:
+        """Rows that score above it are flagged."""
+        check_rate(rate)
+        return float(self.knots[np.argmax((1 + self.above) / (1 + self.count) <= self.rate_that_holds(rate))])
+
+    def shortfall(self, rate: float) -> str | None:
+        if self.rate_that_holds(rate) == rate:
+            return None
+        return (
+            f"{self.count:,} calibration rows are too few for a false-alarm rate of {percent(rate)}; "
+            f"the rate that holds is {percent(self.rate_that_holds(rate))}"
+        )
+
+
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.3g}'):g}%"

@@ -1,0 +1,1 @@
+"""Files to chunks, and columns to numbers. Knows no model."""

@@ -1,0 +1,92 @@
+"""What one cell means, however it is spelled."""
+
+import math
+import re
+import unicodedata
+from numbers import Real
+
+from oddrow.errors import InputError, quoted
+
+BLANKS = frozenset(
+    ["", "-", "--", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n", "none", "(empty)"]
+)  # fmt: skip
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+
+_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_POINT_GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{2,3})*,\d{3}|([ '’]\d{3})+)(\.\d*)?", re.ASCII)
+_COMMA_GROUPED = re.compile(r"[+-]?(\d{1,3}([. '’]\d{3})+|\d*),\d+([eE][+-]?\d+)?", re.ASCII)
+_AFFIXED = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.][\d.,' ]*?) ?([^\W\d_]{1,5}(?:/\w{1,3})?|°\w?|[%$€£¥]|)")
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip(" \t\r\n\0\ufeff\u200b")
+
+
+def text_of(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return tidy(cell.decode(errors="backslashreplace"))
+    return "" if cell is None else tidy(str(cell))
+
+
+def is_blank(cell: object) -> bool:
+    return text_of(cell).casefold() in BLANKS
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """'$12' and '12 kg' as the number and its unit; other text as it is, with no unit."""
+    parts = _AFFIXED.fullmatch(text)
+    return (parts[1] + parts[3], parts[2] + parts[4]) if parts else (text, "")
+
+
+def number_of(cell: object, unit: str = "") -> float | None:
+    """The cell's number, NaN if it is blank, or None if it is something else."""
+    if isinstance(cell, float | Real):
+        return float(cell)
+    text = text_of(cell).replace("−", "-")
+    if text.casefold() in BLANKS:
+        return math.nan
+    if text[0] == "(" and text[-1] == ")":
+        text = "-" + text[1:-1]
+    elif text[-1] == "-":
+        text = "-" + text[:-1]
+    if unit and (parts := split_unit(text))[1] == unit:
+        text = parts[0]
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    if _UNCLEAR.fullmatch(text):
+        raise unclear_number(text)
+    if _POINT_GROUPED.fullmatch(text):
+        return float(re.sub("[, '’]", "", text))
+    if _COMMA_GROUPED.fullmatch(text):
+        return float(re.sub("[. '’]", "", text).replace(",", "."))
+    return None
+
+
+def unclear_number(text: str, place: str = "") -> InputError:
+    return InputError(
+        f"{place}{quoted(text)} may have a decimal mark or a thousands separator; "
+        "settle it with --decimal . or --decimal , (in Python, read_table's decimal)"
+    )
+
+
+def value_key(cell: object) -> str:
+    """Equal for spellings of one value: 'TCP ' and 'tcp', '80' and '80.0', 'Yes' and 'true'."""
+    text = text_of(cell)
+    if _PLAIN.fullmatch(text):
+        whole, _, fraction = text.partition(".")
+        # Long codes would lose digits as floats.
+        if whole.isdigit() and not fraction.strip("0"):
+            return whole.lstrip("0") or "0"
+        return repr(float(text)).removesuffix(".0")
+    folded = text.casefold().removesuffix(".")
+    if len(folded) > 1 and folded in TRUTHS:
+        return "true" if TRUTHS[folded] else "false"
+    # In short or mixed-case codes the case is the meaning, as in Zeek's histories 'D', 'd' and 'ShAdDaf'.
+    is_word = len(folded) > 2 and (text.isupper() or text.istitle() or text[1:].islower())
+    return folded if is_word else text
+
+
+def category_key(cell: object) -> str:
+    """As `value_key`, and '' for every spelling of a blank."""
+    return "" if is_blank(cell) else value_key(cell)

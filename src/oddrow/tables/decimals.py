@@ -1,0 +1,89 @@
+"""Whether '1,234' is about one or about a thousand: decided from the other numbers in the table."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from oddrow.errors import quoted
+from oddrow.tables.cells import unclear_number
+
+_SPACE = "[ '’\u00a0\u202f]"
+_EVIDENCE_ROWS = 2000
+
+
+def _cell(number: str) -> str:
+    return rf"^\s*[(+−-]?[$€£¥]? ?-?(?:{number})(?:[eE][+-]?\d+)?[)-]? ?[^\d.,]{{0,9}}$"
+
+
+def _number(mark: str, group: str) -> str:
+    return _cell(rf"(?:[1-9]\d{{0,2}}(?:(?:[{group}]|{_SPACE})\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+")
+
+
+_READS_AS = {".": _number(".", ","), ",": _number(",", ".")}
+_OTHER = {".": ",", ",": "."}
+
+
+@dataclass
+class DecimalMarks:
+    """Rewrites numbers with a decimal point and no grouping, keeping what each chunk has shown.
+
+    `given` overrules all evidence. `assumed` stands in where there is none. With `doubt_points`,
+    as in files split by semicolons, '1.234' is no more certain than '1,234'.
+    """
+
+    given: str | None = None
+    assumed: str | None = None
+    doubt_points: bool = False
+    by_column: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def usual(self) -> str | None:
+        marks = list(self.by_column.values())
+        return self.given or (max(".,", key=marks.count) if marks else self.assumed)
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
+        if not text:
+            return frame
+        has_comma = frame.select(pl.col(pl.String).str.contains(",", literal=True).any()).row(0)
+        if not (any(has_comma) or self.doubt_points or self.usual == ","):
+            return frame
+        unclear = {name: self._weigh(frame[name]) for name in text}
+        rewritten = []
+        for name, commas in zip(text, has_comma, strict=True):
+            mark = self.given or self.by_column.get(name) or self.usual
+            if mark is None and unclear[name] is not None:
+                mark = self._settle(name, unclear[name], commas)
+            if mark == "," or (mark and commas):
+                rewritten.append(_with_point(frame[name], mark))
+        return frame.with_columns(rewritten)
+
+    def _weigh(self, column: pl.Series) -> pl.Series | None:
+        """Record the column's mark if a cell proves it. Otherwise return its numbers, if there are any."""
+        if self.given or column.name in self.by_column:
+            return None
+        marked = column.str.contains_any([",", "."])
+        cells = column.filter(marked).head(_EVIDENCE_ROWS)
+        point, comma = (cells.str.contains(_READS_AS[mark]) for mark in ".,")
+        if (point | comma).sum() * 2 <= len(cells):
+            return None
+        points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+        if points or commas:
+            self.by_column[column.name] = "." if points >= commas else ","
+            return None
+        return pl.concat([cells.filter(point).head(1), column.filter(~marked).head(_EVIDENCE_ROWS)])
+
+    def _settle(self, name: str, cells: pl.Series | None, has_comma: bool) -> str | None:
+        """Every marked cell is like '1,234'. Short whole numbers beside them hint at grouping."""
+        assert cells is not None
+        beside_whole_numbers = cells.str.contains(r"^\s*-?\d{1,3}\s*$").any()
+        if has_comma and beside_whole_numbers and not self.doubt_points:
+            return "."
+        if has_comma or (beside_whole_numbers and self.doubt_points):
+            raise unclear_number(cells[0], f"column {quoted(name)}: ")
+        return None
+
+
+def _with_point(column: pl.Series, mark: str) -> pl.Series:
+    plain = column.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".", literal=True)
+    return plain.zip_with(column.str.contains(_READS_AS[mark]).fill_null(False), column)

@@ -1,0 +1,77 @@
+"""Column names: making them distinct, and finding them again when their spelling has drifted."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from oddrow.errors import InputError, listed, quoted
+from oddrow.tables.cells import tidy
+
+RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\s_.]+", "", tidy(name).casefold())
+
+
+def numbered(count: int) -> list[str]:
+    return [f"c{position}" for position in range(1, count + 1)]
+
+
+def distinct(headings: Iterable[str]) -> list[str]:
+    """Trimmed names. A repeat gets '.1', as in pandas, and an empty one its position."""
+    names: dict[str, None] = {}
+    repeats: dict[str, int] = {}
+    for position, heading in enumerate(headings, 1):
+        name = stem = heading.strip().lstrip("\ufeff") or f"c{position}"
+        while name in names:
+            repeats[stem] = repeats.get(stem, 0) + 1
+            name = f"{stem}.{repeats[stem]}"
+        names[name] = None
+    return list(names)
+
+
+@lru_cache(maxsize=32)
+def positions(wanted: tuple[str, ...], present: tuple[str, ...]) -> tuple[int | None, ...]:
+    """Where each wanted name is: spelled exactly, or else alike but for case, spaces and underscores."""
+    exact = {name: position for position, name in enumerate(present)}
+    alike: dict[str, list[int]] = {}
+    for name in exact.keys() - wanted:
+        alike.setdefault(name_key(name), []).append(exact[name])
+
+    def locate(name: str) -> int | None:
+        if name in exact:
+            return exact[name]
+        candidates = alike.pop(name_key(name), [])
+        return candidates[0] if len(candidates) == 1 else None
+
+    return tuple(map(locate, wanted))
+
+
+def find(name: str, present: Sequence[str]) -> str | None:
+    (position,) = positions((name,), tuple(present))
+    return None if position is None else present[position]
+
+
+def require(name: str, present: Sequence[str]) -> str:
+    if (found := find(name, present)) is None:
+        raise InputError(f"there is no column {quoted(name)}; the columns are {listed(present, 12)}")
+    return found
+
+
+def _result_names(generation: int) -> list[str]:
+    return [name + (f"_{generation}" if generation > 1 else "") for name in RESULT_NAMES]
+
+
+def free_result_names(present: Sequence[str]) -> list[str]:
+    """Names for our output columns that leave every input column as it is."""
+    taken = {name.casefold() for name in present}
+    return next(names for n in range(1, len(present) + 2) if taken.isdisjoint(names := _result_names(n)))
+
+
+def earlier_results(present: Sequence[str]) -> list[str]:
+    """Columns that Oddrow wrote. A user's own `p_value`, without its companions, is not one."""
+    known = set(present)
+    generations = map(_result_names, range(1, sum(name.startswith(RESULT_NAMES) for name in known) + 1))
+    ours = (names for names in generations if names[0] in known and known.intersection(names[1:3]))
+    return [name for names in ours for name in names if name in known]

@@ -1,0 +1,59 @@
+"""Dask DataFrames: each partition goes through the same code as a table in memory, on its own worker."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oddrow.errors import InputError
+from oddrow.tables.frames import is_from
+from oddrow.tables.labels import python_labels
+from oddrow.tables.sampling import Sample, Sampling, merge
+
+_FAN_IN = 4
+
+
+def merged(samples: list[Any]) -> Any:
+    """One delayed sample from many, merged as a tree so that no worker holds more than a few."""
+    from dask import delayed
+
+    while len(samples) > 1:
+        samples = [delayed(_merge)(*samples[start : start + _FAN_IN]) for start in range(0, len(samples), _FAN_IN)]
+    return samples[0]
+
+
+def _merge(*samples: Sample | None) -> Sample | None:
+    return merge(sample for sample in samples if sample is not None)
+
+
+def sample_partitions(table: Any, y: Any, sampling: Sampling) -> Sample | None:
+    from dask import delayed
+
+    if y is not None and not (is_from("dask", y) and y.npartitions == table.npartitions):
+        raise InputError("with a Dask table, y must be a Dask Series with the same partitions")
+    # Unoptimised, as the optimiser may fuse the partitions of the table and of y differently.
+    parts = table.to_delayed(optimize_graph=False)
+    labels = [None] * len(parts) if y is None else y.to_delayed(optimize_graph=False)
+    sampler = delayed(_PartSampler(sampling))
+    return merged([sampler(*pair, number) for number, pair in enumerate(zip(parts, labels, strict=True))]).compute()
+
+
+class _PartSampler:
+    """Not a dataclass, which Dask would take apart."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        self.sampling = sampling
+
+    def __call__(self, part: Any, y: Any, number: int) -> Sample | None:
+        labels = None if y is None else python_labels(y, len(part))
+        return Sample.of_table(part, labels, self.sampling, number) if len(part) else None
+
+
+def per_partition(method: Callable[[Any], np.ndarray], table: Any, dtype: type) -> Any:
+    """`method(table)`, or for a Dask table a lazy Series of it."""
+    if not is_from("dask", table):
+        return method(table)
+    import pandas as pd
+
+    name = method.__name__
+    return table.map_partitions(lambda part: pd.Series(method(part), part.index, name=name), meta=(name, dtype))

@@ -1,0 +1,160 @@
+"""Opening files of any supported format as one table."""
+
+import csv
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import polars as pl
+
+from oddrow.errors import InputError, OddrowError, listed, warn
+from oddrow.files import PathLike
+from oddrow.tables.cells import BLANKS
+from oddrow.tables.formats import binary, records
+from oddrow.tables.formats.delimited import open_delimited
+from oddrow.tables.frames import as_text
+from oddrow.tables.names import positions
+from oddrow.tables.packing import Stream, expand, streams
+from oddrow.tables.source import Chunk, Layout, ReadOptions, Source
+
+# Formats are known by their first bytes, as names such as conn.log.labeled and corrected.gz say nothing.
+_SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
+    rb"PAR1[\x00-\x1f]": binary.open_parquet,
+    rb"\x93NUMPY": binary.open_npy,
+    rb"PK\x03\x04": binary.open_zipped,
+    rb"\xd0\xcf\x11\xe0": binary.open_old_workbook,
+    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{[\s\0]*["}]': records.open_json_lines,
+    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\[[\s\0]*[{\]]": records.open_json_array,
+}
+_DAMAGE = (
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    ValueError,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
+
+
+class Table:
+    """One or more files, read chunk by chunk. Columns are matched by name across files."""
+
+    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions) -> None:
+        self.paths = expand(patterns)
+        self.sources: list[Source] = []
+        self.is_live = False
+        for path in self.paths:
+            with _blaming(path):
+                for stream in streams(path):
+                    self.is_live |= stream.is_live
+                    # Whoever scores a stream wants it to go on after a bad line.
+                    forgiving = stream.is_live and options.expected is not None
+                    self.sources.append(_open(stream, replace(options, skip_bad_lines=True) if forgiving else options))
+        self.schema = pl.Schema()
+        for source in self.sources:
+            names = self._renames(source.schema.names())
+            self.schema = records.common_schema([self.schema, pl.Schema(zip(names.values(), source.schema.values(), strict=True))])
+        self.headings = self.sources[0].headings
+        self._dropped: set[str] = set()
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.sources[0].layout
+
+    def _renames(self, names: Sequence[str]) -> dict[str, str]:
+        known = tuple(self.schema)
+        return {name: name if at is None else known[at] for name, at in zip(names, positions(tuple(names), known), strict=True)}
+
+    def chunks(self) -> Iterator[Chunk]:
+        for source in self.sources:
+            with _blaming(source.name):
+                for chunk in source.chunks():
+                    names = self._renames(chunk.values.columns)
+                    is_same = all(old == new for old, new in names.items())
+                    yield chunk if is_same else replace(chunk, values=chunk.values.rename(names))
+
+    def aligned(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A chunk's cells under the columns of the whole table."""
+        if frame.schema == self.schema:
+            return frame
+        frame = frame.rename(self._renames(frame.columns))
+        if late := set(frame.columns) - self.schema.keys() - self._dropped:
+            self._dropped |= late
+            warn(f"columns that first appear after the header cannot be written: {listed(sorted(late))}")
+        return pl.DataFrame({name: _converted(frame, name, dtype) for name, dtype in self.schema.items()})
+
+
+def _converted(frame: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
+    if name not in frame.columns:
+        return pl.Series(dtype=dtype).extend_constant(None, frame.height)
+    column = frame[name]
+    if dtype == pl.String:
+        return as_text(column)
+    # In a live stream the first rows cannot vouch for the types of later ones.
+    common = records.common_schema([pl.Schema({name: dtype}), pl.Schema({name: column.dtype})])[name]
+    return column.cast(dtype) if common == dtype else column
+
+
+def _open(stream: Stream, options: ReadOptions) -> Source:
+    found = (reader for signature, reader in _SIGNATURES.items() if re.match(signature, stream.start))
+    is_json = stream.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")) and stream.start.strip()
+    return next(found, records.open_json_lines if is_json else open_delimited)(stream, options)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Turn what the parsing libraries raise on a damaged file into one line that names it."""
+    try:
+        yield
+    except OddrowError:
+        raise
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not valid {getattr(error, 'encoding', 'text')}; name its encoding, as in --encoding cp1252"
+        ) from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
+    except _DAMAGE as error:
+        raise InputError(f"cannot read {name}: {str(error).partition(chr(10))[0][:200]}") from error
+
+
+def read_table(
+    *paths: PathLike,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+    skip_bad_lines: bool = False,
+) -> pl.DataFrame:
+    """Read files, or globs, as the command does.
+
+    A column of text that holds only numbers and blanks comes back as numbers, unless that would
+    lose something: the zeros of '007', or the digits of a long code.
+    """
+    if not paths:
+        raise InputError("name at least one file to read")
+    table = Table(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
+    parts = [chunk.values for chunk in table.chunks()] or [pl.DataFrame(schema=table.schema)]
+    frame = pl.concat(parts, how="diagonal_relaxed")
+    return pl.DataFrame([_as_numbers(column) if column.dtype == pl.String else column for column in frame])
+
+
+def _as_numbers(column: pl.Series) -> pl.Series:
+    for trimmed in (False, True):
+        text = column.str.strip_chars() if trimmed else column
+        numbers = text.cast(pl.Float64, strict=False)
+        words = text.filter(numbers.is_null()).drop_nulls().unique()
+        if numbers.count() and words.str.strip_chars().str.to_lowercase().is_in(BLANKS).all():
+            if text.str.contains(r"^[+-]?(0\d|\d{19,}$)").any():
+                return column
+            whole = text.cast(pl.Int64, strict=False)
+            return whole if whole.count() == numbers.count() else numbers
+    return column

@@ -1,0 +1,35 @@
+"""Notes and progress on standard error, and user text made safe to show."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# C0 and C1 controls, and the marks that reverse the direction of text.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+Advance = Callable[[int, str], None]
+
+
+def inert(text: str) -> str:
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def note(message: str) -> None:
+    print(inert(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: int | None, show: bool = True) -> Iterator[Advance]:
+    """A bar on a terminal, and nothing elsewhere. Yields `advance(amount, detail)`."""
+    if not (show and sys.stderr.isatty()):
+        yield lambda amount, detail: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+    clock = TimeRemainingColumn() if total else TimeElapsedColumn()
+    columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}"), clock
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda amount, detail: bar.update(task, advance=amount, description=detail)

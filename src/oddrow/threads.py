@@ -1,0 +1,68 @@
+"""Spreading array work over the cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_controller = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limits = ExitStack()
+_users = 0
+_thread = threading.local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: its own threads would fight ours and make results depend on the cores.
+
+    The limit is process-wide, so it is counted and lifted by the last thread to leave.
+    """
+    global _users
+    with _lock:
+        if _users == 0:
+            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _limits.close()
+
+
+def pipelined(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+    """Results in order, with at most `workers` + 1 items in memory."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "is_worker", True))
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` on all cores. Inside a worker the cores are already busy, so it runs in place."""
+    with serial_blas():
+        if len(items) < 2 or getattr(_thread, "is_worker", False):
+            return [function(item) for item in items]
+        return list(pipelined(function, items, cores()))
