@@ -76,7 +76,9 @@ class OCSVM(OutlierEstimator):
     scaling: Scaling = "standard"
 
     def recipe(self) -> Recipe:
-        require(0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more")
+        require(
+            0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more"
+        )
         return _SvmRecipe(self.nu, self.max_rows, Encoding(self.scaling))
 
 
@@ -94,4 +96,6 @@ class _SvmRecipe:
         gamma = 1 / max(float(sample.var(axis=0).sum()), 1e-6)
         machine = svm.OneClassSVM(nu=self.nu, gamma=gamma).fit(sample)
         support = centres_layer(machine.support_vectors_)
-        return Fitted(single_precision({"support": support, "log_alpha": np.log(machine.dual_coef_[0]), "gamma": gamma}))
+        return Fitted(
+            single_precision({"support": support, "log_alpha": np.log(machine.dual_coef_[0]), "gamma": gamma})
+        )

@@ -205,9 +205,15 @@ class NetworkEstimator(OutlierEstimator):
     network: ClassVar[type[Network]]
 
     def recipe(self) -> Recipe:
-        given = self.get_params() | {"hidden_sizes": None if self.hidden_sizes is None else tuple(self.hidden_sizes)}
-        network = self.network(**{field.name: given[field.name] for field in fields(self.network) if field.name in given})
-        return NetworkRecipe(network, self.epochs, self.batch_size, self.learning_rate, self.scaling, self.verbose)
+        given = self.get_params() | {
+            "hidden_sizes": None if self.hidden_sizes is None else tuple(self.hidden_sizes)
+        }
+        network = self.network(
+            **{field.name: given[field.name] for field in fields(self.network) if field.name in given}
+        )
+        return NetworkRecipe(
+            network, self.epochs, self.batch_size, self.learning_rate, self.scaling, self.verbose
+        )
 
     @property
     def n_steps_(self) -> int:

@@ -18,5 +18,9 @@ def load(path: PathLike) -> OutlierEstimator:
     model = Model.load(path)
     estimator = _ESTIMATORS[model.scorer.method.partition("-")[0]]()
     known = estimator.get_params()
-    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in model.training.settings.items() if name in known}
+    settings = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in model.training.settings.items()
+        if name in known
+    }
     return estimator.set_params(**settings | {"false_alarm_rate": model.false_alarm_rate}).adopt(model)

@@ -66,12 +66,16 @@ class DetectorRecipe:
         against = ordinary[:_ROWS_AGAINST_LABELS]
         votes = in_blocks(partial(detector.energies, params), against)
         fine = sum(len(view.members) for view in self.views)
-        groups = np.c_[np.r_[np.full(fine, 1 / fine), [0] * has_core], *[np.arange(fine + 1) == fine] * has_core]
+        groups = np.c_[
+            np.r_[np.full(fine, 1 / fine), [0] * has_core], *[np.arange(fine + 1) == fine] * has_core
+        ]
         if not len(rows.anomalies):
             return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, 0.0)})
         anomalies = rng.permutation(rows.anomalies)[:_ROWS_AGAINST_LABELS]
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
-        part, likeness = labelled.fit_labelled(np.r_[against, anomalies], energies, len(against), is_flag, rng)
+        part, likeness = labelled.fit_labelled(
+            np.r_[against, anomalies], energies, len(against), is_flag, rng
+        )
         return Fitted(params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups)})
 
     def _blend(self, votes: np.ndarray, groups: np.ndarray) -> Params:

@@ -8,7 +8,7 @@ from oddrow.methods.features import finite_numbers, flag_count, typical_deviatio
 from oddrow.model.explainer import Explainer, Reading, read
 from oddrow.tables.schema import Schema
 
-T=dict(xknee=6., xpool=.3, xridge=.002, xk=24, xem=1,xoff=-2.)
+T = dict(xknee=6.0, xpool=0.3, xridge=0.002, xk=24, xem=1, xoff=-2.0)
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
 _NEVER_SEEN = 30.0  # blame for what training never showed
@@ -24,7 +24,12 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
     blank_columns = np.flatnonzero(is_blank.any(axis=0))
     sizes = np.array([2] * len(blank_columns) + [flag_count(column) + 2 for column in schema.categories], int)
     tail = len(cells) // 200
-    exact = {"median": median, "knee": knee, "range": ordered[:, [0, -1]], "usual": ordered[:, [tail, -1 - tail]]}
+    exact = {
+        "median": median,
+        "knee": knee,
+        "range": ordered[:, [0, -1]],
+        "usual": ordered[:, [tail, -1 - tail]],
+    }
     params = exact | single_precision(
         {
             "gain": np.ones(len(median)),
@@ -37,10 +42,15 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
             "blank_surprise": np.where(is_blank.any(axis=0), -10.0, _NEVER_SEEN),
         }
     )
-    params["gain"] = (1 / np.where(is_constant, 1, read(params, cells).numbers.std(axis=1) + 1e-6)).astype(np.float32)
+    params["gain"] = (1 / np.where(is_constant, 1, read(params, cells).numbers.std(axis=1) + 1e-6)).astype(
+        np.float32
+    )
     reading = read(params, cells)
     groups = _groups(reading, sizes, rng)
-    params |= single_precision(_fit_numbers(reading.numbers.T, groups, rng) | _fit_outcomes(reading, groups, sizes, len(blank_columns)))
+    params |= single_precision(
+        _fit_numbers(reading.numbers.T, groups, rng)
+        | _fit_outcomes(reading, groups, sizes, len(blank_columns))
+    )
     # Leaving out a number changes the density's dimension; this makes blames comparable across kinds.
     params["offsets"] = np.full(len(median), T["xoff"], np.float32)
     return Explainer(params | {"profile": Explainer(params).profile(cells)})
@@ -61,7 +71,12 @@ def _fit_numbers(numbers: np.ndarray, groups: np.ndarray, rng: np.random.Generat
     count, shares = numbers.shape[1], np.bincount(groups) / len(groups)
     if count == 0:
         empty = np.zeros((len(shares), 0))
-        return ends | {"means": empty, "precisions": empty[:, :, None][:, :, :0], "diagonals": empty, "log_peaks": np.log(shares)}
+        return ends | {
+            "means": empty,
+            "precisions": empty[:, :, None][:, :, :0],
+            "diagonals": empty,
+            "log_peaks": np.log(shares),
+        }
     # With few rows for the columns, a weak ridge would find exact relations that are only chance.
     ridge = T["xridge"] + 0.5 * min(1.0, count / len(numbers)) ** 2
     if count <= _WIDEST_FULL:
@@ -93,7 +108,10 @@ def _fit_outcomes(reading: Reading, groups: np.ndarray, sizes: np.ndarray, blank
     counts = np.bincount(pairs, minlength=components * sizes.sum()).reshape(components, sizes.sum())
     overall = (counts.sum(axis=0) + 0.1) / len(groups)
     shares = (counts + overall) / (np.bincount(groups)[:, None] + 1)
-    commonest = [shares[:, start : start + size - 1].argmax(axis=1) - 1 for start, size in zip(starts[blanks:], sizes[blanks:], strict=True)]
+    commonest = [
+        shares[:, start : start + size - 1].argmax(axis=1) - 1
+        for start, size in zip(starts[blanks:], sizes[blanks:], strict=True)
+    ]
     is_new = np.isin(np.arange(sizes.sum()), starts[blanks:]) & (overall < 0.005 + 0.2 / len(groups))
     return {
         "log_shares": np.log(shares),

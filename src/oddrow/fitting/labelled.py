@@ -52,7 +52,11 @@ def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: n
     scales = np.r_[scales, np.full(_UNITS, 2.7 / np.sqrt(_UNITS))].astype(np.float32)
     design = np.concatenate([inputs, hidden_units(params, inputs)], axis=1) * scales
     design -= design.mean(axis=0)
-    weights, signs, ridge = _balanced(is_anomaly), np.where(is_anomaly, 1, -1).astype(np.float32), _RIDGE / _patience(is_anomaly)
+    weights, signs, ridge = (
+        _balanced(is_anomaly),
+        np.where(is_anomaly, 1, -1).astype(np.float32),
+        _RIDGE / _patience(is_anomaly),
+    )
 
     def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         slopes = coefficients[1:].astype(np.float32)
@@ -61,7 +65,9 @@ def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: n
         loss = weights @ softplus(-margins) + ridge / 2 * slopes @ slopes
         return float(loss), np.r_[pulls.sum(), pulls @ design + ridge * slopes].astype(float)
 
-    solution = minimize(objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options={"maxiter": 60})
+    solution = minimize(
+        objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options={"maxiter": 60}
+    )
     direct, output = np.split((solution.x[1:] * scales)[:, None], [inputs.shape[1]])
     return params | single_precision({"direct": direct, "output": output})
 
@@ -73,12 +79,19 @@ def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: np
     trees, depth, ridge = _TREES, _DEPTH, _LEAF_RIDGE / patience
     tries = int(min(_CUTS_TRIED * patience**0.6, 48))
     weights, votes = _balanced(is_anomaly), np.zeros(len(inputs), np.float32)
-    columns, thresholds, leaves = np.zeros((depth, trees), int), np.zeros((depth, trees)), np.zeros((trees, 2**depth))
+    columns, thresholds, leaves = (
+        np.zeros((depth, trees), int),
+        np.zeros((depth, trees)),
+        np.zeros((trees, 2**depth)),
+    )
     varies = (np.ptp(inputs[:, :-members], axis=0) > 0) + 1e-9
     # Energies get a fixed share of the tries, however wide the table is.
     odds = np.r_[(1 - _ENERGY_CUTS) * varies / varies.sum(), np.full(members, _ENERGY_CUTS / members)]
     tried = rng.choice(len(odds), (trees, depth, tries), p=odds / odds.sum())
-    ends = inputs[rng.choice(anomalies, tried.shape), tried], inputs[rng.integers(len(inputs), size=tried.shape), tried]
+    ends = (
+        inputs[rng.choice(anomalies, tried.shape), tried],
+        inputs[rng.integers(len(inputs), size=tried.shape), tried],
+    )
     # The nudge keeps a cut off the value that many rows share, where rounding would decide.
     cuts = (ends[0] + (ends[1] - ends[0]) * rng.uniform(0.1, 0.9, tried.shape) + 1e-3).astype(np.float32)
     rows = np.arange(len(inputs))
@@ -95,7 +108,11 @@ def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: np
             best = (yes[0] ** 2 / (yes[1] + ridge) + no[0] ** 2 / (no[1] + ridge)).sum(axis=0).argmax()
             columns[level, tree], thresholds[level, tree] = tried[tree, level, best], cuts[tree, level, best]
             leaf += answers[best] * 2**level
-        leaves[tree] = _SHRINKAGE * np.bincount(leaf, slope, 2**depth) / (np.bincount(leaf, curvature, 2**depth) + ridge)
+        leaves[tree] = (
+            _SHRINKAGE * np.bincount(leaf, slope, 2**depth) / (np.bincount(leaf, curvature, 2**depth) + ridge)
+        )
         votes += leaves[tree, leaf].astype(np.float32)
     first_leaves = np.arange(trees) * 2.0**depth
-    return single_precision({"columns": columns, "thresholds": thresholds, "leaves": leaves.ravel(), "first_leaves": first_leaves})
+    return single_precision(
+        {"columns": columns, "thresholds": thresholds, "leaves": leaves.ravel(), "first_leaves": first_leaves}
+    )

@@ -35,14 +35,18 @@ class Feed(NamedTuple):
     anomalies: int  # in each batch
 
 
-def feed(network: Network, rows: np.ndarray, anomalies: np.ndarray, batch_size: int, rng: np.random.Generator) -> Feed:
+def feed(
+    network: Network, rows: np.ndarray, anomalies: np.ndarray, batch_size: int, rng: np.random.Generator
+) -> Feed:
     """Every batch ends with labelled anomalies, however few there are."""
     per_batch = max(1, batch_size // 8) if len(anomalies) else 0
     # Rounding the length up lets tables of like size share one compilation.
     padded = np.zeros((1 << (len(rows) + len(anomalies) - 1).bit_length(), rows.shape[1]), np.float32)
     padded[: len(rows)], padded[len(rows) : len(rows) + len(anomalies)] = rows, anomalies
     # A window at a random place in one pool of noise is far cheaper than fresh draws, to run and to compile.
-    pool = rng.standard_normal(_NOISE_STARTS + (batch_size + per_batch) * network.noise_width(rows.shape[1]), np.float32)
+    pool = rng.standard_normal(
+        _NOISE_STARTS + (batch_size + per_batch) * network.noise_width(rows.shape[1]), np.float32
+    )
 
     def plan() -> Iterator[np.ndarray]:
         steps = -(-len(rows) // batch_size)
@@ -73,7 +77,9 @@ def _block(
     def step(at: Array, carried: Any) -> Any:
         (vector, moments), history = carried
         noise = jax.lax.dynamic_slice(pool, plan[at, -1:], (noise_shape[0] * noise_shape[1],))
-        batch = Batch(rows.at[plan[at, :-1]].get(mode="promise_in_bounds"), noise.reshape(noise_shape), anomalies)
+        batch = Batch(
+            rows.at[plan[at, :-1]].get(mode="promise_in_bounds"), noise.reshape(noise_shape), anomalies
+        )
         gradient, values = jax.grad(objective, has_aux=True)(unravel(vector), batch)
         direction, moments = _ADAM.update(ravel_pytree(gradient)[0], moments)
         history = jax.lax.dynamic_update_slice(history, values[None], (at, 0))
@@ -94,7 +100,13 @@ def _compiled_block() -> Any:
 
 
 def train(
-    network: Network, params: Params, stage: Stage, source: Feed, steps: int, learning_rate: float, advance: Advance
+    network: Network,
+    params: Params,
+    stage: Stage,
+    source: Feed,
+    steps: int,
+    learning_rate: float,
+    advance: Advance,
 ) -> tuple[Params, dict[str, np.ndarray]]:
     """The parameters after `steps` of one stage, and each term of the loss at every step."""
     flat = flatten(params)
@@ -117,12 +129,22 @@ def train(
                 source.rows, source.noise, plan, np.int32(count), np.float32(learning_rate),
             )  # fmt: skip
         history.append({name: np.asarray(values)[:count] for name, values in terms.items()})
-        loss = float(np.sum(list(history[-1].values()), dtype=float)) / count if np.isfinite(list(history[-1].values())).all() else np.nan
+        loss = (
+            float(np.sum(list(history[-1].values()), dtype=float)) / count
+            if np.isfinite(list(history[-1].values())).all()
+            else np.nan
+        )
         done += count
         if not np.isfinite(loss):
-            raise TrainingError(f"training diverged by step {done:,}: the loss is not finite; lower the learning rate")
+            raise TrainingError(
+                f"training diverged by step {done:,}: the loss is not finite; lower the learning rate"
+            )
         advance(count, f"loss {loss:.4g}")
         count = int(np.clip(count * _BLOCK_SECONDS / (time.perf_counter() - started), 2, _BLOCK_STEPS))
     pieces = np.split(np.array(state[0]), np.cumsum([array.size for array in trained.values()])[:-1])
-    flat |= {name: piece.reshape(array.shape) for (name, array), piece in zip(trained.items(), pieces, strict=True)}
-    return unflatten(flat), {name: np.concatenate([block[name] for block in history]) for name in (history or [{}])[0]}
+    flat |= {
+        name: piece.reshape(array.shape) for (name, array), piece in zip(trained.items(), pieces, strict=True)
+    }
+    return unflatten(flat), {
+        name: np.concatenate([block[name] for block in history]) for name in (history or [{}])[0]
+    }

@@ -29,8 +29,15 @@ class NetworkRecipe:
     expects_anomalies = False
 
     def __post_init__(self) -> None:
-        require(self.epochs is None or (isinstance(self.epochs, int | np.integer) and self.epochs >= 0), "epochs must be a whole number, 0 or more")
-        require(self.batch_size is None or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1), "batch_size must be a whole number, 2 or more")
+        require(
+            self.epochs is None or (isinstance(self.epochs, int | np.integer) and self.epochs >= 0),
+            "epochs must be a whole number, 0 or more",
+        )
+        require(
+            self.batch_size is None
+            or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1),
+            "batch_size must be a whole number, 2 or more",
+        )
         require(self.learning_rate > 0, "learning_rate must be positive")
         require(self.scaling in get_args(Scaling), f"scaling must be one of {', '.join(get_args(Scaling))}")
 
@@ -64,16 +71,27 @@ class NetworkRecipe:
         with progress("Training", steps, self.verbose) as advance:
             for stage, start, end in zip(stages, [0, *ends], ends, strict=False):
                 params = single_precision(network.prepare(params, rows.ordinary, stage, rng))
-                params, terms = loop.train(network, params, stage, source, end - start, self.learning_rate, advance)
+                params, terms = loop.train(
+                    network, params, stage, source, end - start, self.learning_rate, advance
+                )
                 _check_descent(terms)
                 for name, values in terms.items():
                     history.setdefault(name, np.zeros(steps))[start:end] = values
         try:
             params = single_precision(network.finish(params, rows.ordinary))
         except np.linalg.LinAlgError as error:
-            raise TrainingError("training diverged: the final mixture is singular; lower the learning rate") from error
-        points = min(-(-steps * batch_size // len(rows.ordinary)) if self.epochs is None else self.epochs, _HISTORY_POINTS, steps)
-        means = {name: [float(part.mean()) for part in np.array_split(values, points)] for name, values in history.items()}
+            raise TrainingError(
+                "training diverged: the final mixture is singular; lower the learning rate"
+            ) from error
+        points = min(
+            -(-steps * batch_size // len(rows.ordinary)) if self.epochs is None else self.epochs,
+            _HISTORY_POINTS,
+            steps,
+        )
+        means = {
+            name: [float(part.mean()) for part in np.array_split(values, points)]
+            for name, values in history.items()
+        }
         return Fitted(params, int(steps), means)
 
 
@@ -83,4 +101,6 @@ def _check_descent(terms: dict[str, np.ndarray]) -> None:
         loss = np.sum(list(terms.values()), axis=0, dtype=float)
         first, last = loss[0], np.median(loss[-max(1, len(loss) // 10) :])
         if last > first + 20 * (abs(first) + 1):
-            raise TrainingError(f"training diverged: the loss rose from {first:.3g} to {last:.3g}; lower the learning rate")
+            raise TrainingError(
+                f"training diverged: the loss rose from {first:.3g} to {last:.3g}; lower the learning rate"
+            )

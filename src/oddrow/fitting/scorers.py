@@ -42,20 +42,27 @@ class Job:
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Scorer, Fitted]:
         cells, recipe = self.cells.T[:, rows].T, self.recipe
         params, layout = fit_features(self.schema, cells, recipe.encoding)
-        ordinary, anomalies = (in_blocks(lambda block: encode(params, block)[0], part) for part in (cells, self.anomalies))
+        ordinary, anomalies = (
+            in_blocks(lambda block: encode(params, block)[0], part) for part in (cells, self.anomalies)
+        )
         fitted = recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, layout), rng)
         probe = ordinary[rng.permutation(len(ordinary))[:_PROBE_ROWS]]
         shaken = probe[:100] + rng.standard_normal(probe[:100].shape, np.float32)
         with np.errstate(all="ignore"):
             scores = in_blocks(lambda block: _quietly(recipe.name, fitted, block), np.r_[probe, shaken])
-        if not (np.isfinite(scores).all() and all(np.isfinite(array).all() for array in flatten(fitted.params).values())):
+        if not (
+            np.isfinite(scores).all()
+            and all(np.isfinite(array).all() for array in flatten(fitted.params).values())
+        ):
             raise TrainingError("training diverged: its scores are not finite; lower the learning rate")
         if np.ptp(scores) <= 1e-6 * np.abs(scores).max():
             raise TrainingError("training collapsed: every row gets the same score; lower the learning rate")
         # Something never seen lifts a typical row past the rows that are as rare as such surprises are.
         rarity = np.clip(_share_of_sole_deviants(cells), 1e-4, 0.5)
         low, high = np.quantile(scores[: len(probe)], [0.05, 1 - rarity])
-        weight = max(high - low, 0.1 * np.ptp(scores[len(probe) :]) if high == low else 0) * min(2, 0.001 / rarity)
+        weight = max(high - low, 0.1 * np.ptp(scores[len(probe) :]) if high == low else 0) * min(
+            2, 0.001 / rarity
+        )
         return Scorer(recipe.name, params, fitted.params, float(weight)), fitted
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
@@ -78,7 +85,11 @@ class Job:
         kept = [np.setdiff1d(everything, candidates[first[folds[first] == fold]]) for fold in range(count)]
         kept = [rows if len(rows) else everything for rows in kept] + ([] if keep_folds else [everything])
         tasks = list(zip(kept, rng.spawn(len(kept)), strict=True))
-        fits = in_parallel(lambda task: self.fit(*task), tasks) if self.recipe.is_stable else [self.fit(*task) for task in tasks]
+        fits = (
+            in_parallel(lambda task: self.fit(*task), tasks)
+            if self.recipe.is_stable
+            else [self.fit(*task) for task in tasks]
+        )
         scorers = tuple(scorer for scorer, _ in fits[:count])
         if not self.recipe.is_stable:
             scorers = _on_one_scale(scorers, cells[rng.permutation(len(cells))[:_PROBE_ROWS]])
@@ -102,4 +113,6 @@ def _on_one_scale(scorers: tuple[Scorer, ...], probe: np.ndarray) -> tuple[Score
     spreads = np.diff(quantiles)[:, 0] + 1e-9
     gains = spreads.mean() / spreads
     shifts = quantiles[:, 0].mean() - gains * quantiles[:, 0]
-    return tuple(replace(s, gain=float(g), shift=float(b)) for s, g, b in zip(scorers, gains, shifts, strict=True))
+    return tuple(
+        replace(s, gain=float(g), shift=float(b)) for s, g, b in zip(scorers, gains, shifts, strict=True)
+    )

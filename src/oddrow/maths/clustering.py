@@ -33,7 +33,9 @@ def group_means(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.
     return sums / sizes[:, None], groups
 
 
-def k_means(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 5) -> tuple[np.ndarray, np.ndarray]:
+def k_means(
+    points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 5
+) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` centres, and each point's centre."""
     # Seeds are distinct points, or a flood of equal rows would take them all.
     _, distinct = np.unique(points @ rng.normal(size=points.shape[1]).astype(points.dtype), return_index=True)
@@ -57,7 +59,9 @@ def blurred(centres: np.ndarray, variance: np.ndarray | float, rng: np.random.Ge
     return centres + rng.normal(size=centres.shape) * np.sqrt(variance)
 
 
-def shrunk_mixture(points: np.ndarray, groups: np.ndarray, pooling: float, ridge: float, rng: np.random.Generator) -> Mixture:
+def shrunk_mixture(
+    points: np.ndarray, groups: np.ndarray, pooling: float, ridge: float, rng: np.random.Generator
+) -> Mixture:
     """One Gaussian for each group, its covariance drawn to the pooled one by `pooling` · (d + 2) rows."""
     means, groups = group_means(points, groups)
     residuals, sizes = points - means[groups], np.bincount(groups)

@@ -56,7 +56,10 @@ class ComplementaryVae(Network):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.spread > 0 and self.kl_weight >= 0 and self.n_draws > 0, "spread, kl_weight and n_draws must be positive")
+        require(
+            self.spread > 0 and self.kl_weight >= 0 and self.n_draws > 0,
+            "spread, kl_weight and n_draws must be positive",
+        )
         require(self.divergence in DIVERGENCES, f"divergence must be one of {', '.join(DIVERGENCES)}")
         require(self.scoring in SCORINGS, f"scoring must be one of {', '.join(SCORINGS)}")
 
@@ -96,7 +99,8 @@ class ComplementaryVae(Network):
         errors = xp.mean(xp.reshape(errors, (self.n_draws, -1)), axis=0)
         terms = {
             "reconstruction": xp.mean(errors[:normal]),
-            "kl": self.kl_weight * xp.mean(row_sum(priors.kl_to_normal(mean[:normal], log_variance[:normal]))),
+            "kl": self.kl_weight
+            * xp.mean(row_sum(priors.kl_to_normal(mean[:normal], log_variance[:normal]))),
         }
         if batch.anomalies:
             divergence = DIVERGENCES[self.divergence](mean[normal:], log_variance[normal:], self.spread)

@@ -1,7 +1,18 @@
 """The default detector's score: mixture energies in several views of a row, and the pull of labelled anomalies."""
 
 from oddrow.maths import mixture
-from oddrow.maths.arrays import Array, Params, clamp, columns_at, log_sum_exp, look_up, namespace, product, row_sum, squared_norm
+from oddrow.maths.arrays import (
+    Array,
+    Params,
+    clamp,
+    columns_at,
+    log_sum_exp,
+    look_up,
+    namespace,
+    product,
+    row_sum,
+    squared_norm,
+)
 from oddrow.maths.clustering import nearest_distance
 from oddrow.maths.layers import dense
 
@@ -27,7 +38,10 @@ def local_energy(params: Params, viewed: Array) -> Array:
     xp, outside = namespace(viewed), 0.0
     if "axes" in params:
         inside = product(viewed, params["axes"])
-        viewed, outside = inside, xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"]
+        viewed, outside = (
+            inside,
+            xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"],
+        )
     return xp.log(1 + xp.min(mixture.distances(params, viewed) + params["penalty"], axis=1) + outside)
 
 
@@ -45,7 +59,9 @@ def energies(params: Params, rows: Array) -> Array:
     members = []
     for _, fitted in sorted(params["views"].items()):
         viewed = view(fitted, rows)
-        members += [energy(fitted[kind], viewed)[:, None] for kind, energy in ENERGIES.items() if kind in fitted]
+        members += [
+            energy(fitted[kind], viewed)[:, None] for kind, energy in ENERGIES.items() if kind in fitted
+        ]
     return namespace(rows).concat(members, axis=1)
 
 
@@ -79,7 +95,10 @@ def parts(params: Params, rows: Array) -> Array:
     votes = [members]
     if labelled := params.get("labelled"):
         inputs = evidence(labelled, rows, members)
-        votes += [smooth_vote(labelled["smooth"], inputs)[:, None], tree_vote(labelled["trees"], inputs)[:, None]]
+        votes += [
+            smooth_vote(labelled["smooth"], inputs)[:, None],
+            tree_vote(labelled["trees"], inputs)[:, None],
+        ]
     return dense(params["blend"], xp.concat(votes, axis=1))
 
 

@@ -25,7 +25,9 @@ class Encoding(NamedTuple):
 
     scaling: Scaling = "standard"
     keeps_shares: bool = False  # columns of proportions that are mostly near 0 or 1 stay as they are
-    saturates: bool = False  # the method's score stops rising far from the data, so novelty must take over early
+    saturates: bool = (
+        False  # the method's score stops rising far from the data, so novelty must take over early
+    )
 
 
 class Layout(NamedTuple):
@@ -68,9 +70,13 @@ def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple
     centre, spread = median + offsets.mean(axis=0), (offsets / unit).std(axis=0) * unit
     is_constant = high - low <= 1e-12 * np.abs(median) + 1e-150
     spread = np.where(is_constant, np.maximum(np.abs(median), 1.0), spread)
-    is_binary = np.array([column.role == "boolean" for column in schema.features[: schema.number_count]], bool)
+    is_binary = np.array(
+        [column.role == "boolean" for column in schema.features[: schema.number_count]], bool
+    )
     if encoding.keeps_shares:
-        is_binary |= (low >= 0) & (high <= 1) & ~is_constant & ((np.abs(filled - 0.5) > 0.45).mean(axis=0) > 0.5)
+        is_binary |= (
+            (low >= 0) & (high <= 1) & ~is_constant & ((np.abs(filled - 0.5) > 0.45).mean(axis=0) > 0.5)
+        )
     scale = np.where(is_constant, spread, np.ptp(offsets, axis=0)) if scaling == "range" else spread
     centre, scale = np.where(is_binary, 0.0, centre), np.where(is_binary, 1.0, scale)
     margin = np.where(is_constant, 1e-6, 3.0 if encoding.saturates else 1000.0) * spread
@@ -144,7 +150,9 @@ def _encode_numbers(params: Params, numbers: Array) -> tuple[list[Array], Array]
     scaled = clamp(scaled, _LARGEST_FEATURE)
     if "is_softened" in params:
         scaled = scaled + params["is_softened"] * (xp.asinh(scaled) - scaled)
-    parts = [scaled, columns_at(blank, params["blank_columns"])] if params["blank_columns"].shape[0] else [scaled]
+    parts = (
+        [scaled, columns_at(blank, params["blank_columns"])] if params["blank_columns"].shape[0] else [scaled]
+    )
     return parts, novelty
 
 

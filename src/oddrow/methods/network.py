@@ -40,7 +40,10 @@ class Network(ABC):
 
     def __post_init__(self) -> None:
         sizes = [*(self.hidden_sizes or ()), 1 if self.latent_size is None else self.latent_size]
-        require(all(isinstance(size, int | np.integer) and size > 0 for size in sizes), "layer sizes must be whole and positive")
+        require(
+            all(isinstance(size, int | np.integer) and size > 0 for size in sizes),
+            "layer sizes must be whole and positive",
+        )
 
     @property
     @abstractmethod

@@ -71,7 +71,9 @@ class Model:
         named = frames.has_names(table)
         names = frames.flattened(frames.as_frame(frames.first_rows(table))).columns
         found = self.schema.locate(names, named, frames.is_records(table))
-        blame = np.concatenate([self.explainer.blame(self.schema.cells(part)) for part in frames.in_parts(table)])
+        blame = np.concatenate(
+            [self.explainer.blame(self.schema.cells(part)) for part in frames.in_parts(table)]
+        )
         present = [feature for feature, at in enumerate(found) if at is not None]
         by_column = np.zeros((len(names), len(blame)))
         by_column[[found[feature] for feature in present]] = blame.T[present]
@@ -89,7 +91,9 @@ class Model:
             return out_of_fold(self.folds, self.schema.without_singletons(cells))
         return self.scorer.scores(cells)
 
-    def find_reasons(self, selected: pl.DataFrame, cells: np.ndarray, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
+    def find_reasons(
+        self, selected: pl.DataFrame, cells: np.ndarray, rows: np.ndarray
+    ) -> tuple[list[list[Reason]], np.ndarray]:
         """Reasons for the distinct ones among `rows`, and which of them each row has. A flood is explained once."""
         _, first, copies = np.unique(fingerprints(cells[rows]), return_index=True, return_inverse=True)
         distinct, originals = rows[first], {}
@@ -108,7 +112,9 @@ class Model:
     def reason_texts(self, selected: pl.DataFrame, cells: np.ndarray, wanted: np.ndarray) -> pl.Series:
         rows = np.flatnonzero(wanted)
         found, copies = self.find_reasons(selected, cells, rows) if len(rows) else ([], rows)
-        texts = pl.Series([*("; ".join(reason.text for reason in row) for row in found), None], dtype=pl.String)
+        texts = pl.Series(
+            [*("; ".join(reason.text for reason in row) for row in found), None], dtype=pl.String
+        )
         chosen = np.full(len(cells), len(found))
         chosen[rows] = copies
         return texts.gather(chosen)
@@ -160,12 +166,20 @@ class Model:
             scores, blame = self.score_cells(cells), self.explainer.blame(cells)
             ends = self.explainer.expect(cells, np.array([[0, len(features) - 1]] * 2))
             moved = self.explainer.movement(self.explainer.profile(cells))
-            results = np.r_[scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), self.threshold]
-        texts = [text for column in self.schema.columns for text in (column.name, column.unit, column.remark, *column.values)]
+            results = np.r_[
+                scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), self.threshold
+            ]
+        texts = [
+            text
+            for column in self.schema.columns
+            for text in (column.name, column.unit, column.remark, *column.values)
+        ]
         fits = (
             np.isfinite(results).all()
             and scores.shape == (2,)
-            and self.scorer.features["centre"].shape == self.explainer.params["is_whole"].shape == (self.schema.number_count,)
+            and self.scorer.features["centre"].shape
+            == self.explainer.params["is_whole"].shape
+            == (self.schema.number_count,)
             and self.explainer.params["usual"].shape == (self.schema.number_count, 2)
             and calibration.knots.shape == calibration.above.shape
             and (np.diff(calibration.knots) >= 0).all()

@@ -38,12 +38,23 @@ def read(path: PathLike) -> tuple[Params, dict[str, Any]]:
             header = json.loads(file.metadata()["oddrow"])
             flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         is_newer = header["format"] > FORMAT
-        is_intact = is_newer or (header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"]))
+        is_intact = is_newer or (
+            header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"])
+        )
         content = None if is_newer or not is_intact else (unflatten(flat), json.loads(header["facts"]))
-    except (safetensors.SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+    except (
+        safetensors.SafetensorError,
+        AttributeError,
+        KeyError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} is not an Oddrow model, or is cut short or damaged") from error
     if is_newer:
-        raise InputError(f"{path} has model format {header['format']}, newer than this Oddrow reads ({FORMAT}); upgrade Oddrow")
+        raise InputError(
+            f"{path} has model format {header['format']}, newer than this Oddrow reads ({FORMAT}); upgrade Oddrow"
+        )
     if content is None:
         raise InputError(f"{path} is damaged: its checksum does not match")
     if not all(array.dtype in _DTYPES and np.isfinite(array).all() for array in flat.values()):

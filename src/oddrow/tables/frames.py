@@ -85,7 +85,9 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind == "c":
         raise InputError("Complex data not supported")
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return pl.Series(np.asarray(values, dtype=np.float64 if dtype.kind == "f" else dtype.newbyteorder("=")))
+        return pl.Series(
+            np.asarray(values, dtype=np.float64 if dtype.kind == "f" else dtype.newbyteorder("="))
+        )
     kind = getattr(dtype, "kind", "O")
     if kind == "m":
         return pl.Series(np.asarray(values) / np.timedelta64(1, "s"))
@@ -139,7 +141,9 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
 
     def spell(cell: object) -> str:
-        return json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
+        return (
+            json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
+        )
 
     return pl.Series(column.name, [None if c is None else spell(c) for c in column.to_list()], pl.String)
 
@@ -158,7 +162,9 @@ def like(table: Any, values: np.ndarray, names: Sequence[str]) -> Any:
 def in_parts(table: Any) -> Iterator[Any]:
     """Slices of a long table, so that its cells are never all held as float64 at once."""
     shape = getattr(table, "shape", ())
-    can_slice = isinstance(table, np.ndarray | pl.DataFrame) or is_from("pandas", table) or is_from("pyarrow", table)
+    can_slice = (
+        isinstance(table, np.ndarray | pl.DataFrame) or is_from("pandas", table) or is_from("pyarrow", table)
+    )
     if len(shape) != 2 or not can_slice or shape[0] * shape[1] <= _PART_CELLS:
         yield table
         return
@@ -169,7 +175,11 @@ def in_parts(table: Any) -> Iterator[Any]:
 
 def first_rows(table: Any) -> Any:
     """Enough of a table to tell its columns."""
-    return table.head(1) if isinstance(table, pl.DataFrame) or is_from("pandas", table) else next(in_parts(table))
+    return (
+        table.head(1)
+        if isinstance(table, pl.DataFrame) or is_from("pandas", table)
+        else next(in_parts(table))
+    )
 
 
 def row_count(table: Any) -> int:

@@ -54,7 +54,9 @@ def expand(patterns: Iterable[PathLike]) -> list[str]:
             raise InputError(f"{pattern}: no such file")
         paths += matches
     if folder := next((path for path in paths if Path(path).is_dir()), None):
-        raise InputError(f"{folder} is a folder; name the files in it, as in {quoted(Path(folder) / '*.csv', 200)}")
+        raise InputError(
+            f"{folder} is a folder; name the files in it, as in {quoted(Path(folder) / '*.csv', 200)}"
+        )
     return paths
 
 
@@ -161,7 +163,9 @@ def line_blocks(stream: Stream, encoding: str | None) -> Iterator[bytes]:
         yield rest.removeprefix(mark) + b"\n"
 
 
-def peek(stream: Stream, encoding: str | None, enough: Callable[[bytes], bool]) -> tuple[bytes, Callable[[], Iterator[bytes]]]:
+def peek(
+    stream: Stream, encoding: str | None, enough: Callable[[bytes], bool]
+) -> tuple[bytes, Callable[[], Iterator[bytes]]]:
     """The first lines, read until they are `enough`, and a way to read all the blocks from the start."""
     blocks = line_blocks(stream, encoding)
     head = b""

@@ -18,7 +18,9 @@ def merged(samples: list[Any]) -> Any:
     from dask import delayed
 
     while len(samples) > 1:
-        samples = [delayed(_merge)(*samples[start : start + _FAN_IN]) for start in range(0, len(samples), _FAN_IN)]
+        samples = [
+            delayed(_merge)(*samples[start : start + _FAN_IN]) for start in range(0, len(samples), _FAN_IN)
+        ]
     return samples[0]
 
 
@@ -35,7 +37,9 @@ def sample_partitions(table: Any, y: Any, sampling: Sampling) -> Sample | None:
     parts = table.to_delayed(optimize_graph=False)
     labels = [None] * len(parts) if y is None else y.to_delayed(optimize_graph=False)
     sampler = delayed(_PartSampler(sampling))
-    return merged([sampler(*pair, number) for number, pair in enumerate(zip(parts, labels, strict=True))]).compute()
+    return merged(
+        [sampler(*pair, number) for number, pair in enumerate(zip(parts, labels, strict=True))]
+    ).compute()
 
 
 class _PartSampler:
@@ -56,4 +60,6 @@ def per_partition(method: Callable[[Any], np.ndarray], table: Any, dtype: type) 
     import pandas as pd
 
     name = method.__name__
-    return table.map_partitions(lambda part: pd.Series(method(part), part.index, name=name), meta=(name, dtype))
+    return table.map_partitions(
+        lambda part: pd.Series(method(part), part.index, name=name), meta=(name, dtype)
+    )

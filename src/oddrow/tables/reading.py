@@ -56,11 +56,15 @@ class Table:
                     self.is_live |= stream.is_live
                     # Whoever scores a stream wants it to go on after a bad line.
                     forgiving = stream.is_live and options.expected is not None
-                    self.sources.append(_open(stream, replace(options, skip_bad_lines=True) if forgiving else options))
+                    self.sources.append(
+                        _open(stream, replace(options, skip_bad_lines=True) if forgiving else options)
+                    )
         self.schema = pl.Schema()
         for source in self.sources:
             names = self._renames(source.schema.names())
-            self.schema = records.common_schema([self.schema, pl.Schema(zip(names.values(), source.schema.values(), strict=True))])
+            self.schema = records.common_schema(
+                [self.schema, pl.Schema(zip(names.values(), source.schema.values(), strict=True))]
+            )
         self.headings = self.sources[0].headings
         self._dropped: set[str] = set()
 
@@ -70,7 +74,10 @@ class Table:
 
     def _renames(self, names: Sequence[str]) -> dict[str, str]:
         known = tuple(self.schema)
-        return {name: name if at is None else known[at] for name, at in zip(names, positions(tuple(names), known), strict=True)}
+        return {
+            name: name if at is None else known[at]
+            for name, at in zip(names, positions(tuple(names), known), strict=True)
+        }
 
     def chunks(self) -> Iterator[Chunk]:
         for source in self.sources:

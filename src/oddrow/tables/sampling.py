@@ -50,7 +50,9 @@ class Sample:
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
-    def of(cls, chunk: Chunk, sampling: Sampling, position: tuple[int, ...], labels: pl.Series | None = None) -> "Sample":
+    def of(
+        cls, chunk: Chunk, sampling: Sampling, position: tuple[int, ...], labels: pl.Series | None = None
+    ) -> "Sample":
         """All rows of one chunk. `position` tells chunks apart, so that each draws its own keys."""
         rows = chunk.values
         if sampling.label is not None and (name := find(sampling.label, rows.columns)):
@@ -66,11 +68,19 @@ class Sample:
         )
         found = {} if labels is None else dict(commonest(count_values(labels), _MOST_LABELS).rows())
         ordinary = pl.Series(status != ANOMALY)
-        counts = {} if about["is_echo"].any() else {name: count_values(rows[name].filter(ordinary)) for name in _countable(rows, sampling)}
-        return cls(rows, about, Counter(dict(enumerate(np.bincount(status).tolist()))), Counter(found), counts)
+        counts = (
+            {}
+            if about["is_echo"].any()
+            else {name: count_values(rows[name].filter(ordinary)) for name in _countable(rows, sampling)}
+        )
+        return cls(
+            rows, about, Counter(dict(enumerate(np.bincount(status).tolist()))), Counter(found), counts
+        )
 
     @classmethod
-    def of_table(cls, table: Any, labels: pl.Series | None, sampling: Sampling, part: int = 0) -> "Sample | None":
+    def of_table(
+        cls, table: Any, labels: pl.Series | None, sampling: Sampling, part: int = 0
+    ) -> "Sample | None":
         """A bounded sample of a table in memory."""
 
         def parts() -> Iterator[Sample]:
@@ -78,7 +88,12 @@ class Sample:
             for number, piece in enumerate(in_parts(table)):
                 frame = marks.apply(flattened(as_frame(piece)))
                 chunk = Chunk(frame, frame, "", np.arange(start + 1, start + 1 + frame.height), unit="row")
-                yield cls.of(chunk, sampling, (part, number), None if labels is None else labels.slice(start, frame.height))
+                yield cls.of(
+                    chunk,
+                    sampling,
+                    (part, number),
+                    None if labels is None else labels.slice(start, frame.height),
+                )
                 start += frame.height
 
         return merge(parts())
@@ -102,7 +117,9 @@ class Sample:
         keep = pl.Series(self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()])
         if keep.all():
             return replace(self, cutoffs=cutoffs)
-        return replace(self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs)
+        return replace(
+            self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs
+        )
 
     def trimmed(self) -> "Sample":
         keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()
@@ -160,5 +177,8 @@ def _countable(rows: pl.DataFrame, sampling: Sampling) -> list[str]:
     return [
         column.name
         for column, nulls in zip(probe, unread, strict=True)
-        if 2 * (nulls - column.null_count()) >= column.count() or is_code_name(column.name) or column.name in chosen or column.dtype == pl.Categorical
+        if 2 * (nulls - column.null_count()) >= column.count()
+        or is_code_name(column.name)
+        or column.name in chosen
+        or column.dtype == pl.Categorical
     ]

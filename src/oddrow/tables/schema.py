@@ -104,7 +104,9 @@ class Schema:
         missing = sorted(position for position in self.order if everywhere[position] is None)
         if missing and not (sparse and len(missing) < len(found)):
             names = listed(self.names[position] for position in missing)
-            raise InputError(f"the table lacks {counted(len(missing), 'column')} that the model needs: {names}")
+            raise InputError(
+                f"the table lacks {counted(len(missing), 'column')} that the model needs: {names}"
+            )
         return found
 
     def cells(self, table: Any) -> np.ndarray:
@@ -179,7 +181,9 @@ def fingerprints(cells: np.ndarray) -> np.ndarray:
     hashes = np.zeros(len(cells), np.uint64)
     for column in cells.T:
         # Dropping the last bits forgives the digits that a spreadsheet rounds away.
-        bits = (np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64) + np.uint64(2**15)) >> np.uint64(16)
+        bits = (
+            np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64) + np.uint64(2**15)
+        ) >> np.uint64(16)
         hashes = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
         hashes ^= hashes >> np.uint64(29)
     return hashes

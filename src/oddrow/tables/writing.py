@@ -30,7 +30,9 @@ TEXT_FORMATS = ("csv", "tsv", "jsonl")
 EXCEL_ROWS, EXCEL_CELL_LENGTH = 1_048_575, 32_767
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
-_HARMLESS = r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
+_HARMLESS = (
+    r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
+)
 _ANY_FORMULA = r'(^|[,\t\n"])\s*([=@]|[+-][\d.,]*[^\d.,\n])|"[\t\r]|(^|[,\n])[\t\r]'
 
 
@@ -38,7 +40,9 @@ def format_of(path: str | None, chosen: str | None = None) -> str:
     suffix = Path((path or "").lower().removesuffix(".gz")).suffix
     name = chosen or (FORMATS.get(suffix) if suffix else "csv")
     if name is None or (name not in TEXT_FORMATS and (path is None or path.lower().endswith(".gz"))):
-        raise InputError(f"cannot write {path or name}: the output's name must end with one of {listed(FORMATS)}")
+        raise InputError(
+            f"cannot write {path or name}: the output's name must end with one of {listed(FORMATS)}"
+        )
     return name
 
 
@@ -73,7 +77,9 @@ class Writer:
 
     def write(self, parts: Iterable[bytes | pl.DataFrame]) -> None:
         with ExitStack() as stack:
-            stream: IO[bytes] = sys.stdout.buffer if self.path is None else stack.enter_context(replacing(self.path))
+            stream: IO[bytes] = (
+                sys.stdout.buffer if self.path is None else stack.enter_context(replacing(self.path))
+            )
             if self.path and self.path.lower().endswith(".gz"):
                 stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream))  # type: ignore[arg-type]
             frames = (part for part in parts if isinstance(part, pl.DataFrame))
@@ -88,7 +94,11 @@ class Writer:
         return [self.headings.get(name, name) for name in self.columns]
 
     def _write_text(self, parts: Iterator[bytes], stream: IO[bytes]) -> None:
-        titles = pl.DataFrame([[title or None for title in self._titles()]], dict.fromkeys(self.columns, pl.String), orient="row")
+        titles = pl.DataFrame(
+            [[title or None for title in self._titles()]],
+            dict.fromkeys(self.columns, pl.String),
+            orient="row",
+        )
         header = b"" if self.format == "jsonl" else self.encode(titles)
         assert isinstance(header, bytes)
         # The header waits for the first rows, so that input refused at once leaves no output at all.
@@ -106,7 +116,9 @@ class Writer:
         with tempfile.TemporaryDirectory(dir=Path(self.path or "").parent, prefix=".oddrow-") as folder:
             parts = [pl.LazyFrame(schema=self.columns)]
             for number, frame in enumerate(frames):
-                frame.write_parquet(part := Path(folder, f"{number}.parquet"), compression="lz4", statistics=False)
+                frame.write_parquet(
+                    part := Path(folder, f"{number}.parquet"), compression="lz4", statistics=False
+                )
                 parts.append(pl.scan_parquet(part, glob=False))
             pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(stream)
 
@@ -117,7 +129,9 @@ class Writer:
         for frame in frames:
             kept.append(frame)
             if (height := height + frame.height) > EXCEL_ROWS:
-                raise InputError(f"Excel holds at most {EXCEL_ROWS:,} rows; write CSV or Parquet, or use --only-flagged")
+                raise InputError(
+                    f"Excel holds at most {EXCEL_ROWS:,} rows; write CSV or Parquet, or use --only-flagged"
+                )
         options = {
             "constant_memory": True,
             "default_date_format": "yyyy-mm-dd hh:mm:ss",
@@ -135,7 +149,9 @@ class Writer:
             rows = (row for frame in kept for row in _plain(frame, keep_nested=False).iter_rows())
             for number, row in enumerate(rows, 1):
                 if sheet.write_row(number, 0, row):
-                    raise InputError(f"row {number:,} has a cell over Excel's {EXCEL_CELL_LENGTH:,} characters; write CSV")
+                    raise InputError(
+                        f"row {number:,} has a cell over Excel's {EXCEL_CELL_LENGTH:,} characters; write CSV"
+                    )
 
 
 def _write_excel_text(sheet, row: int, column: int, text: str, *style: object) -> int:  # type: ignore[no-untyped-def]

@@ -21,7 +21,9 @@ _DEEPEST = 32
 def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
     head, blocks = peek(stream, options.encoding, lambda head: bool(head.strip()))
 
-    def frames(source: Iterator[bytes], reporting: ReadOptions | None) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    def frames(
+        source: Iterator[bytes], reporting: ReadOptions | None
+    ) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         line = 0
         for block in source:
             frame, lines = _parse(block, line, stream.name, reporting)
@@ -38,7 +40,9 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
     shapes = [frame.clear() for frame, _ in frames(iter([head]) if stream.is_live else blocks(), None)]
     if stream.is_live and options.expected:
         present = {name for shape in shapes for name in flattened(shape).columns}
-        shapes.append(pl.DataFrame(schema={name: pl.Null for name in options.expected.names if name not in present}))
+        shapes.append(
+            pl.DataFrame(schema={name: pl.Null for name in options.expected.names if name not in present})
+        )
     schema = common_schema([shape.schema for shape in shapes])
     limits.check(len(schema), limits.COLUMNS, f"{stream.name}: the number of keys", "columns")
     return Source(stream.name, schema, chunks)
@@ -46,7 +50,11 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
 
 def open_json_array(stream: Stream, options: ReadOptions) -> Source:
     whole = stream.whole()
-    text = b"".join(line_blocks(Stream(stream.name, b"", lambda: iter([whole])), options.encoding) if options.encoding else [whole])
+    text = b"".join(
+        line_blocks(Stream(stream.name, b"", lambda: iter([whole])), options.encoding)
+        if options.encoding
+        else [whole]
+    )
     try:
         records = json.loads(text.decode("utf-8-sig"))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -68,7 +76,9 @@ def common_schema(schemas: list[pl.Schema]) -> pl.Schema:
             if known == pl.Null or dtype in (known, pl.Null):
                 types[name] = dtype if known == pl.Null else known
             elif isinstance(known, pl.Struct) and isinstance(dtype, pl.Struct):
-                types[name] = pl.Struct(common_schema([pl.Schema(known.to_schema()), pl.Schema(dtype.to_schema())]))
+                types[name] = pl.Struct(
+                    common_schema([pl.Schema(known.to_schema()), pl.Schema(dtype.to_schema())])
+                )
             elif known.is_numeric() and dtype.is_numeric():
                 types[name] = pl.Int64() if known.is_integer() and dtype.is_integer() else pl.Float64()
             else:
@@ -76,9 +86,15 @@ def common_schema(schemas: list[pl.Schema]) -> pl.Schema:
     return pl.Schema(types)
 
 
-def _parse(block: bytes, lines_before: int, source: str, reporting: ReadOptions | None) -> tuple[pl.DataFrame, np.ndarray]:
+def _parse(
+    block: bytes, lines_before: int, source: str, reporting: ReadOptions | None
+) -> tuple[pl.DataFrame, np.ndarray]:
     lines = block.splitlines()
-    if len(block) > _BULK_BYTES and max(map(len, lines)) <= limits.CELL_BYTES and (frame := _regular(block, lines)) is not None:
+    if (
+        len(block) > _BULK_BYTES
+        and max(map(len, lines)) <= limits.CELL_BYTES
+        and (frame := _regular(block, lines)) is not None
+    ):
         return frame, np.arange(lines_before + 1, lines_before + 1 + frame.height)
     records, numbers = [], []
     for number, line in enumerate(lines, lines_before + 1):
@@ -115,7 +131,9 @@ def _frame_of(records: list[dict[str, Any]], source: str, depth: int = 0) -> pl.
     names = dict.fromkeys(name for record in records for name in record)
     limits.check(len(names), limits.COLUMNS, f"{source}: the number of keys", "columns")
     limits.check(depth, _DEEPEST, f"{source}: the nesting of objects", "levels")
-    return pl.DataFrame({name: _column([record.get(name) for record in records], source, depth) for name in names})
+    return pl.DataFrame(
+        {name: _column([record.get(name) for record in records], source, depth) for name in names}
+    )
 
 
 def _column(cells: list[Any], source: str, depth: int) -> pl.Series:
@@ -124,12 +142,22 @@ def _column(cells: list[Any], source: str, depth: int) -> pl.Series:
     if kinds == {dict} and any(filled):
         return _frame_of([cell or {} for cell in cells], source, depth + 1).to_struct()
     if kinds == {list} and {type(item) for cell in filled for item in cell} in ({str}, {float}):
-        return pl.Series(cells, dtype=pl.List(pl.String if any(cell and isinstance(cell[0], str) for cell in filled) else pl.Float64))
+        return pl.Series(
+            cells,
+            dtype=pl.List(
+                pl.String if any(cell and isinstance(cell[0], str) for cell in filled) else pl.Float64
+            ),
+        )
     largest = 2**63 if kinds == {int} else 2**53
     if kinds <= {int, float} and all(abs(cell) < largest for cell in filled if isinstance(cell, int)):
-        return pl.Series(cells, dtype=pl.Null if not kinds else pl.Int64 if kinds == {int} else pl.Float64, strict=False)
+        return pl.Series(
+            cells, dtype=pl.Null if not kinds else pl.Int64 if kinds == {int} else pl.Float64, strict=False
+        )
     if kinds == {bool}:
         return pl.Series(cells, dtype=pl.Boolean)
-    texts = [cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False) for cell in cells]
+    texts = [
+        cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+        for cell in cells
+    ]
     limits.check(max(len(text or "") for text in texts), limits.CELL_BYTES, f"{source}: a cell", "bytes")
     return pl.Series(texts, dtype=pl.String)
