@@ -1,7 +1,11 @@
 """What Oddrow raises and warns about."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class OddrowError(ValueError):
@@ -21,7 +25,21 @@ class OddrowWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, OddrowWarning, stacklevel=2)
+    if (messages := _collected.get()) is None:
+        warnings.warn(message, OddrowWarning, stacklevel=2)
+    else:
+        messages.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Hold one task's warnings back. Unlike `catch_warnings`, this is safe beside other threads."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def quoted(value: object, width: int = 40) -> str:

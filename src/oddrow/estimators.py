@@ -96,8 +96,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator, ABC):
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         return self
 
-    @property
-    def _model(self) -> Model:
+    def fitted_model(self) -> Model:
         """The fitted model at the current `false_alarm_rate`, which can change without a refit."""
         if "model_" not in vars(self):
             check_is_fitted(self)
@@ -108,7 +107,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator, ABC):
     @property
     def threshold_(self) -> float:
         """Rows whose anomaly score is above it are flagged."""
-        return self._model.threshold
+        return self.fitted_model().threshold
 
     @property
     def offset_(self) -> float:
@@ -117,27 +116,27 @@ class OutlierEstimator(OutlierMixin, BaseEstimator, ABC):
     @property
     def false_alarm_rate_(self) -> float:
         """The rate that holds: above `false_alarm_rate` if there were too few rows for that."""
-        return self._model.calibration.rate_that_holds(self.false_alarm_rate)
+        return self.fitted_model().calibration.rate_that_holds(self.false_alarm_rate)
 
     def anomaly_score(self, X: Any) -> Any:
         """Higher is odder."""
-        return per_partition(self._model.anomaly_score, X, float)
+        return per_partition(self.fitted_model().anomaly_score, X, float)
 
     def p_value(self, X: Any) -> Any:
         """The share of normal rows that are at least this odd."""
-        return per_partition(self._model.p_value, X, float)
+        return per_partition(self.fitted_model().p_value, X, float)
 
     def predict(self, X: Any) -> Any:
         """-1 for an anomaly and +1 for a normal row."""
-        return per_partition(self._model.predict, X, int)
+        return per_partition(self.fitted_model().predict, X, int)
 
     def explain(self, X: Any) -> Any:
         """A table of the same kind and shape as `X`; a larger value means more to blame."""
-        return self._model.explain(X)
+        return self.fitted_model().explain(X)
 
     def reasons(self, X: Any, only_flagged: bool = True) -> list[str]:
         """A short text for each flagged row, and '' for the others unless they are asked for."""
-        return self._model.reasons(X, only_flagged)
+        return self.fitted_model().reasons(X, only_flagged)
 
     def score_samples(self, X: Any) -> Any:
         return -self.anomaly_score(X)
@@ -149,7 +148,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator, ABC):
         return self.fit(X, y).predict(X)
 
     def save(self, path: PathLike) -> None:
-        self._model.save(path)
+        self.fitted_model().save(path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -217,12 +216,12 @@ class NetworkEstimator(OutlierEstimator):
 
     @property
     def n_steps_(self) -> int:
-        return self._model.training.steps
+        return self.fitted_model().training.steps
 
     @property
     def loss_history_(self) -> dict[str, list[float]]:
         """Each term of the loss, averaged over each epoch, or over 200 equal stretches of a longer run."""
-        return self._model.training.history
+        return self.fitted_model().training.history
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,8 +1,10 @@
 """Notes and progress on standard error, and user text made safe to show."""
 
 import re
+import shutil
 import sys
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 # C0 and C1 controls, and the marks that reverse the direction of text.
@@ -17,6 +19,23 @@ def inert(text: str) -> str:
 
 def note(message: str) -> None:
     print(inert(message), file=sys.stderr, flush=True)
+
+
+def show(lines: Iterable[str]) -> None:
+    print("\n".join(map(inert, lines)))
+
+
+def tabulated(titles: Sequence[str], rows: Iterable[Sequence[str]], alignments: str) -> list[str]:
+    """Aligned lines. On a terminal the last column wraps. `alignments` has '<' or '>' for each column."""
+    table = [list(map(inert, row)) for row in [titles, *rows]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
+    lines = []
+    for row in table:
+        start = "".join(f"{cell:{side}{width}}  " for cell, side, width in zip(row, alignments, widths, strict=False))
+        room = max(shutil.get_terminal_size().columns - len(start), 30)
+        first, *rest = (textwrap.wrap(row[-1], room) if sys.stdout.isatty() else None) or [row[-1]]
+        lines += [(start + first).rstrip(), *(" " * len(start) + line for line in rest)]
+    return lines
 
 
 @contextmanager

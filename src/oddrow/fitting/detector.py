@@ -1,15 +1,15 @@
 """The default detector's recipe. docs/detector.md explains it, and what each part earns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from oddrow.fitting import labelled
-from oddrow.fitting.members import ViewKind, fit_cells, fit_local, fit_prototypes, fit_view
+from oddrow.fitting.members import COARSE, Grain, ViewKind, fit_cells, fit_local, fit_prototypes, fit_view
 from oddrow.fitting.recipe import Fitted, Rows
+from oddrow.maths import clustering
 from oddrow.maths.arrays import Params, single_precision
 from oddrow.methods import detector
 from oddrow.methods.features import Encoding
@@ -18,9 +18,13 @@ from oddrow.threads import in_parallel
 
 _MOST_ROWS = 20_000
 _ROWS_AGAINST_LABELS = 4000
-_PROTOTYPES, _CORE_PROTOTYPES = 256, 16
 _SHARPNESS = 6.0  # of the soft maximum over the groups of members
+_CORE_LEAD = 3.5  # the most that the core may add: a tight core finds every other row equally far
+_MODE_SHARE, _MODE_TIGHTNESS = 0.12, 0.3
 _TYPICAL_SCORE = 10.0  # away from zero, so that a relative tolerance on scores means something
+_UNBOUNDED = 1e6
+_FITTERS = {"cells": fit_cells, "prototypes": fit_prototypes, "local": fit_local}
+_ODDNESS_WEIGHT, _ODDNESS_OFFSET = 0.3, -0.35  # beside the labels' vote, both in deviations
 
 
 class View(NamedTuple):
@@ -38,9 +42,10 @@ class DetectorRecipe:
         View("range", ("cells", "local")),
         View("soft", ("local", "prototypes")),
     )
+    grain: Grain = field(default_factory=Grain)
+    core: tuple[str, ...] = ("cells", "prototypes")
     trimmed_share: float = 0.4  # of unlabelled rows, left out of the core
-    caution: float = 1.0
-    vote_weights: tuple[float, float] = (2.0, 1.0)  # of the smooth model and the trees
+    vote_weights: tuple[float, float] = (3.0, 1.0)  # of the smooth model and the trees
 
     name = "detector"
     encoding = Encoding()
@@ -53,79 +58,73 @@ class DetectorRecipe:
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
         is_flag = rows.layout.groups.any(axis=1)
         ordinary, is_confirmed = _thinned(rows, rng)
-        is_dirty = self.expects_anomalies and not is_confirmed.all()
-        has_core = is_dirty and self.trimmed_share > 0
-        tasks: list[Callable[[np.random.Generator], Params]] = [
-            partial(_fit_members, view, ordinary, is_flag, self.caution * is_dirty) for view in self.views
-        ]
-        if has_core:
-            tasks.append(partial(_fit_core, ordinary, is_confirmed, is_flag, self.trimmed_share))
-        seeds = rng.spawn(len(tasks))
-        fitted = in_parallel(lambda at: tasks[at](seeds[at]), range(len(tasks)))
+        has_core = bool(self.core) and self.expects_anomalies and not is_confirmed.all()
+        seeds = rng.spawn(len(self.views) + has_core)
+
+        def fit_one(at: int) -> Params:
+            if at < len(self.views):
+                return _fit_members(self.views[at], self.grain, ordinary, is_flag, seeds[at])
+            # The fine members would learn a crowd of anomalies as normal; the core never sees it.
+            core = ordinary[is_confirmed | _is_plain(ordinary, is_flag, self.trimmed_share, seeds[at])]
+            return _fit_members(View("soft", self.core), COARSE, core, is_flag, seeds[at])
+
+        fitted = in_parallel(fit_one, range(len(seeds)))
         params: Params = {"views": {str(at): view for at, view in enumerate(fitted)}}
         against = ordinary[:_ROWS_AGAINST_LABELS]
         votes = in_blocks(partial(detector.energies, params), against)
-        fine = sum(len(view.members) for view in self.views)
-        groups = np.c_[
-            np.r_[np.full(fine, 1 / fine), [0] * has_core], *[np.arange(fine + 1) == fine] * has_core
-        ]
+        is_fine = np.arange(votes.shape[1]) < sum(len(view.members) for view in self.views)
+        groups = np.array([members / members.sum() for members in (is_fine, ~is_fine) if members.any()]).T
+        leads = np.array([0, _CORE_LEAD][: groups.shape[1]])
         if not len(rows.anomalies):
-            return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, 0.0)})
+            return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, 0.0, _SHARPNESS * leads)})
         anomalies = rng.permutation(rows.anomalies)[:_ROWS_AGAINST_LABELS]
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
-        part, likeness = labelled.fit_labelled(
-            np.r_[against, anomalies], energies, len(against), is_flag, rng
-        )
-        return Fitted(params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups)})
+        # Among rows that hold anomalies too, being odd says little about being labelled.
+        trust = 0.4 if has_core else 1.0
+        part, likeness = labelled.fit_labelled(np.r_[against, anomalies], energies, len(against), is_flag, trust, rng)
+        return Fitted(params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups, leads)})
 
-    def _blend(self, votes: np.ndarray, groups: np.ndarray) -> Params:
+    def _blend(self, votes: np.ndarray, groups: np.ndarray, leads: np.ndarray) -> Params:
         """The layer from votes to parts: each group's oddness, and likeness to the labels with some oddness."""
         oddness = np.r_[groups, np.zeros((2, groups.shape[1]))]
-        oddness /= (votes @ oddness[:, -1]).std() + 0.05
+        gain = _ODDNESS_WEIGHT / ((votes @ oddness[:, -1]).std() + 0.05)
         likeness = np.r_[np.zeros(len(groups)), self.vote_weights]
         likeness /= (votes @ likeness).std() + 0.05
-        weight = 0.3 * np.c_[oddness, oddness[:, -1]]
-        weight[:, -1] += likeness
-        return _centred(votes, weight, np.r_[np.full(groups.shape[1], -0.3), 0])
+        weight = np.c_[gain * oddness, gain * oddness[:, -1] + likeness]
+        return _centred(votes, weight, np.r_[np.full(len(leads), _ODDNESS_OFFSET), 0], np.r_[gain * leads, _UNBOUNDED])
 
 
-def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float) -> Params:
+def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float, leads: np.ndarray) -> Params:
     bias = _TYPICAL_SCORE + offsets - np.median(votes @ weight, axis=0)
-    return single_precision({"weight": weight, "bias": bias})
+    return single_precision({"weight": weight, "bias": bias, "lead": leads})
 
 
-def _fit_members(
-    view: View, rows: np.ndarray, is_flag: np.ndarray, caution: float, rng: np.random.Generator
-) -> Params:
+def _fit_members(view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> Params:
     params = fit_view(view.kind, rows, is_flag)
     viewed = detector.view(params, rows)
-    fitters: dict[str, Callable[[], Params]] = {
-        "cells": partial(fit_cells, viewed, rng, caution),
-        "local": partial(fit_local, viewed, rng, caution),
-        "prototypes": partial(fit_prototypes, viewed, rng, _PROTOTYPES, whiten=True),
-    }
-    return params | {member: fitters[member]() for member in view.members}
+    return params | {member: _FITTERS[member](viewed, rng, grain) for member in view.members}
 
 
-def _fit_core(
-    rows: np.ndarray, is_confirmed: np.ndarray, is_flag: np.ndarray, trimmed: float, rng: np.random.Generator
-) -> Params:
-    """A few prototypes of the plainest rows. The other members would learn a crowd of anomalies as normal."""
-    oddness = _coarse_oddness(rows, is_flag, rng)
-    core = rows[is_confirmed | (oddness <= np.quantile(oddness, 1 - trimmed))]
-    params = fit_view("soft", core, is_flag)
-    prototypes = fit_prototypes(detector.view(params, core), rng, _CORE_PROTOTYPES, whiten=False)
-    return params | {"prototypes": prototypes}
-
-
-def _coarse_oddness(rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A first score too stiff to bend around a cluster of anomalies: histograms and one Gaussian."""
+def _is_plain(rows: np.ndarray, is_flag: np.ndarray, trimmed: float, rng: np.random.Generator) -> np.ndarray:
+    """The least odd rows, and any tight crowd among the rest that is too large to be called odd."""
     viewed = detector.view(fit_view("soft", rows, is_flag), rows)
+    oddness = _coarse_oddness(viewed, rng)
+    is_plain = oddness <= np.quantile(oddness, 1 - trimmed)
+    if len(others := np.flatnonzero(~is_plain)) >= 20:
+        centres, groups = clustering.k_means(viewed[others], 2, rng)
+        to_core = clustering.squared_errors(viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0])
+        is_tight = clustering.squared_errors(viewed[others], centres) < _MODE_TIGHTNESS * to_core
+        is_plain[others] = is_tight & (np.bincount(groups, is_tight)[groups] > _MODE_SHARE * len(rows))
+    return is_plain
+
+
+def _coarse_oddness(viewed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A first score too stiff to bend around a cluster of anomalies: histograms and one Gaussian."""
     low, extent = viewed.min(axis=0), np.ptp(viewed, axis=0) + 1e-5
     bins = np.minimum((viewed - low) / extent * 16, 15).astype(int) + 16 * np.arange(viewed.shape[1])
     counts = np.bincount(bins.ravel(), minlength=16 * viewed.shape[1]).reshape(-1, 16) + 0.5
     surprise = np.log(counts.max(axis=1, keepdims=True) / counts).ravel()[bins].sum(axis=1)
-    scores = np.log(1 + surprise), detector.local_energy(fit_local(viewed, rng, 0.0, most=1), viewed)
+    scores = np.log(1 + surprise), detector.local_energy(fit_local(viewed, rng, COARSE), viewed)
     return np.sum([score / (score.std() + 1e-6) for score in scores], axis=0)
 
 

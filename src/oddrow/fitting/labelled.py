@@ -7,16 +7,19 @@ from oddrow.maths.arrays import Params, sigmoid, single_precision, softplus
 from oddrow.methods.detector import evidence, hidden_units, smooth_vote, tree_vote
 from oddrow.threads import in_parallel
 
-_UNITS, _RIDGE = 128, 0.01
+_UNITS, _RIDGE = 192, 0.01
 _ENERGY_SCALE = 0.1  # small, or the model would only repeat what the members already say
 _TREES, _DEPTH, _SHRINKAGE, _LEAF_RIDGE = 64, 4, 0.2, 0.05
 _CUTS_TRIED, _ENERGY_CUTS = 10, 0.2
 
 
 def fit_labelled(
-    rows: np.ndarray, energies: np.ndarray, ordinary: int, is_flag: np.ndarray, rng: np.random.Generator
+    rows: np.ndarray, energies: np.ndarray, ordinary: int, is_flag: np.ndarray, trust: float, rng: np.random.Generator
 ) -> tuple[Params, np.ndarray]:
-    """The part, and its two votes on the first `ordinary` rows. The rows after those are anomalies."""
+    """The part, and its two votes on the first `ordinary` rows. The rows after those are anomalies.
+
+    `trust`, from 0 to 1, is how much the learners may lean on the members' energies.
+    """
     usual, is_anomaly = energies[:ordinary], np.arange(len(rows)) >= ordinary
     part = {"view": fit_view("soft standard", rows, is_flag)} | single_precision(
         {"energy_centre": usual.mean(axis=0), "energy_gain": 1 / (usual.std(axis=0) + 0.05)}
@@ -24,7 +27,7 @@ def fit_labelled(
     inputs = evidence(part, rows, energies)
     learners = list(zip((_fit_smooth, _fit_trees), rng.spawn(2), strict=True))
     part["smooth"], part["trees"] = in_parallel(
-        lambda task: task[0](inputs, is_anomaly, energies.shape[1], task[1]), learners
+        lambda task: task[0](inputs, is_anomaly, energies.shape[1], trust, task[1]), learners
     )
     inputs = inputs[:ordinary]
     return part, np.c_[smooth_vote(part["smooth"], inputs), tree_vote(part["trees"], inputs)]
@@ -39,12 +42,12 @@ def _patience(is_anomaly: np.ndarray) -> float:
     return max(1.0, is_anomaly.sum() / 10) ** 0.75
 
 
-def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: np.random.Generator) -> Params:
+def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator) -> Params:
     """The last `members` inputs are energies."""
     from scipy.optimize import minimize
 
     columns = inputs.shape[1] - members
-    scales = np.r_[np.full(columns, columns**-0.5), np.full(members, _ENERGY_SCALE)]
+    scales = np.r_[np.full(columns, columns**-0.5), np.full(members, trust * _ENERGY_SCALE)]
     weight = rng.normal(size=(inputs.shape[1], _UNITS)) * np.r_[scales[:columns], np.zeros(members)][:, None]
     # Each unit bends at a training row, so that the bends fall where the data is.
     bias = -(inputs[rng.integers(len(inputs), size=_UNITS)] * weight.T).sum(axis=1)
@@ -72,7 +75,7 @@ def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: n
     return params | single_precision({"direct": direct, "output": output})
 
 
-def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: np.random.Generator) -> Params:
+def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator) -> Params:
     """Newton boosting. Each level takes the best of a few random cuts between an anomaly and another row."""
     by_column, anomalies = np.ascontiguousarray(inputs.T), np.flatnonzero(is_anomaly)
     patience = _patience(is_anomaly)
@@ -86,7 +89,8 @@ def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, rng: np
     )
     varies = (np.ptp(inputs[:, :-members], axis=0) > 0) + 1e-9
     # Energies get a fixed share of the tries, however wide the table is.
-    odds = np.r_[(1 - _ENERGY_CUTS) * varies / varies.sum(), np.full(members, _ENERGY_CUTS / members)]
+    share = trust**2 * _ENERGY_CUTS
+    odds = np.r_[(1 - share) * varies / varies.sum(), np.full(members, share / members)]
     tried = rng.choice(len(odds), (trees, depth, tries), p=odds / odds.sum())
     ends = (
         inputs[rng.choice(anomalies, tried.shape), tried],

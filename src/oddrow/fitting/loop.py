@@ -22,8 +22,8 @@ _BLOCK_STEPS = 256
 _BLOCK_SECONDS = 0.25  # Python regains control this often, for the progress bar and Ctrl-C
 _NOISE_STARTS = 2**18
 _ADAM = optax.scale_by_adam()
-# Measured on these small networks: each halves either the compile time or the step time.
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+# XLA's kernel library pays for sums, but its matrix products cost more than they save at these sizes.
+_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE"}
 
 
 class Feed(NamedTuple):

@@ -1,9 +1,6 @@
-"""Fitting the default detector's views and mixtures.
+"""Fitting the default detector's views and mixtures."""
 
-`caution`, from 0 to 1, makes small components count for less: among unlabelled rows they may be anomalies.
-"""
-
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +18,20 @@ _RIDGE, _POOLING = 0.003, 0.15
 _RANK = 24
 _LOCAL_PRODUCTS = 24_000  # multiplications that one row may cost a local mixture
 _WIDEST_WHITENED = 64
-_CELLS, _ROWS_IN_CELL, _CELL_POOLING = 160, 10, 3
+_ROWS_IN_CELL, _CELL_POOLING = 10, 3
+
+
+class Grain(NamedTuple):
+    """How closely mixtures follow the rows: at most so many components of each kind."""
+
+    prototypes: int = 256
+    cells: int = 160
+    local: int = 96
+    whitens: bool = True  # prototypes measure distance against the scatter within their clusters
+    reaches_out: bool = True  # into sparse regions
+
+
+COARSE = Grain(prototypes=12, cells=12, local=1, whitens=False, reaches_out=False)
 
 
 def fit_view(kind: ViewKind, rows: np.ndarray, is_flag: np.ndarray) -> Params:
@@ -42,18 +52,17 @@ def fit_view(kind: ViewKind, rows: np.ndarray, is_flag: np.ndarray) -> Params:
     return single_precision(params | {"centre": rows.mean(axis=0), "gain": gain})
 
 
-def fit_prototypes(viewed: np.ndarray, rng: np.random.Generator, most: int, whiten: bool) -> Params:
-    """With `whiten`, distances are measured against the scatter within the clusters."""
-    count = min(most, len(viewed) // 3)
+def fit_prototypes(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Params:
+    count = min(grain.prototypes, len(viewed) // 3)
     params: Params = {}
-    if whiten and viewed.shape[1] <= _WIDEST_WHITENED:
-        centres, groups = clustering.k_means(viewed, count, rng, rounds=2)
+    if grain.whitens and viewed.shape[1] <= _WIDEST_WHITENED:
+        centres, groups = clustering.k_means(viewed, count, rng, rounds=2, reach_out=grain.reaches_out)
         residuals = viewed - centres[groups]
         scatter = residuals.T @ residuals / len(viewed)
         scatter /= np.trace(scatter) / len(scatter) + 1e-6
         params["whitening"] = np.linalg.inv(np.linalg.cholesky(scatter + 0.1 * np.eye(len(scatter)))).T
         viewed = viewed @ params["whitening"].astype(np.float32)
-    centres, groups = clustering.k_means(viewed, count, rng)
+    centres, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
     errors = ((viewed - centres[groups]) ** 2).sum(axis=1)
     # The last term stays above float32's error in a difference of squares.
     floor = 0.1 * np.median(errors) + 1e-3 * errors.mean() + 1e-3 * viewed.var(axis=0).sum() + 1e-6
@@ -61,7 +70,7 @@ def fit_prototypes(viewed: np.ndarray, rng: np.random.Generator, most: int, whit
     return single_precision(params | clustering.centres_layer(centres) | {"floor": floor})
 
 
-def fit_local(viewed: np.ndarray, rng: np.random.Generator, caution: float, most: int = 96) -> Params:
+def fit_local(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Params:
     params: Params = {}
     if viewed.shape[1] > _RANK:
         params["axes"] = clustering.principal_axes(viewed, _RANK, rng)
@@ -69,19 +78,20 @@ def fit_local(viewed: np.ndarray, rng: np.random.Generator, caution: float, most
         outside = np.abs(squared_norm(viewed) - squared_norm(inside)).mean()
         params["outside_precision"] = 8 / (outside + 16 * _RIDGE)
         viewed = inside
-    count = min(most, _LOCAL_PRODUCTS // viewed.shape[1] ** 2, len(viewed) // 20)
-    _, groups = clustering.k_means(viewed, count, rng)
+    count = min(grain.local, _LOCAL_PRODUCTS // viewed.shape[1] ** 2, len(viewed) // 20)
+    _, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
     factorised = mixture.factorise(clustering.shrunk_mixture(viewed, groups, _POOLING, _RIDGE, rng))
-    log_peak = factorised.pop("log_peak")
-    return single_precision(params | factorised | {"penalty": caution * (log_peak.max() - log_peak)})
+    del factorised["log_peak"]  # a small or wide component is as normal as any other
+    return single_precision(params | factorised)
 
 
-def fit_cells(viewed: np.ndarray, rng: np.random.Generator, caution: float) -> Params:
+def fit_cells(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Params:
     """One layer over [x², x] that gives the squared distance to each axis-aligned component."""
-    centres, groups = clustering.k_means(viewed, min(_CELLS, len(viewed) // _ROWS_IN_CELL), rng)
+    count = min(grain.cells, len(viewed) // _ROWS_IN_CELL)
+    centres, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
     squares, sizes = (viewed - centres[groups]) ** 2, np.bincount(groups)
     own = clustering.group_means(squares, groups)[0] * sizes[:, None]
     variances = (own + _CELL_POOLING * squares.mean(axis=0)) / (sizes[:, None] + _CELL_POOLING) + 2 * _RIDGE
     centres = clustering.blurred(centres, 0.05 * variances / centres.shape[1], rng)
-    bias = (centres**2 / variances).sum(axis=1) + 4 * caution * np.log(sizes.max() / sizes)
+    bias = (centres**2 / variances).sum(axis=1)
     return single_precision({"weight": np.c_[1 / variances, -2 * centres / variances].T, "bias": bias})

@@ -33,13 +33,25 @@ def group_means(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.
     return sums / sizes[:, None], groups
 
 
+def squared_errors(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return ((points - centres[assign(points, centres)]) ** 2).sum(axis=1)
+
+
 def k_means(
-    points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 5
+    points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 5, reach_out: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` centres, and each point's centre."""
+    """At most `count` centres, and each point's centre.
+
+    With `reach_out`, half the seeds are drawn by squared distance from the others, so sparse regions get theirs.
+    """
     # Seeds are distinct points, or a flood of equal rows would take them all.
     _, distinct = np.unique(points @ rng.normal(size=points.shape[1]).astype(points.dtype), return_index=True)
-    centres = points[rng.permutation(np.sort(distinct))[: max(count, 1)]]
+    candidates, count = points[rng.permutation(np.sort(distinct))], max(count, 1)
+    far = count // 4 if reach_out and len(candidates) > count else 0
+    centres = candidates[: count - 2 * far]
+    for _ in range(2 if far else 0):
+        waits = rng.exponential(size=len(candidates)) / (squared_errors(candidates, centres) + 1e-20)
+        centres = np.r_[centres, candidates[np.argpartition(waits, far)[:far]]]
     for _ in range(rounds):
         centres, groups = group_means(points, assign(points, centres))
     return centres, groups

@@ -42,7 +42,7 @@ def local_energy(params: Params, viewed: Array) -> Array:
             inside,
             xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"],
         )
-    return xp.log(1 + xp.min(mixture.distances(params, viewed) + params["penalty"], axis=1) + outside)
+    return xp.log(1 + xp.min(mixture.distances(params, viewed), axis=1) + outside)
 
 
 def cell_energy(params: Params, viewed: Array) -> Array:
@@ -99,7 +99,8 @@ def parts(params: Params, rows: Array) -> Array:
             smooth_vote(labelled["smooth"], inputs)[:, None],
             tree_vote(labelled["trees"], inputs)[:, None],
         ]
-    return dense(params["blend"], xp.concat(votes, axis=1))
+    blended = dense(params["blend"], xp.concat(votes, axis=1))
+    return xp.minimum(blended, blended[:, :1] + params["blend"]["lead"])
 
 
 def score(params: Params, rows: Array) -> Array:

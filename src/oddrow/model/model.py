@@ -54,6 +54,11 @@ class Model:
     def threshold(self) -> float:
         return self.calibration.threshold(self.false_alarm_rate)
 
+    @property
+    def reading_layout(self) -> Layout:
+        """How to read text that comes without a header."""
+        return self.layout or Layout(self.schema.names)
+
     def anomaly_score(self, table: Any) -> np.ndarray:
         """Higher is odder."""
         return np.concatenate([self.score_cells(self.schema.cells(part)) for part in frames.in_parts(table)])

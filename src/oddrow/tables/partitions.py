@@ -13,18 +13,14 @@ from oddrow.tables.sampling import Sample, Sampling, merge
 _FAN_IN = 4
 
 
-def merged(samples: list[Any]) -> Any:
-    """One delayed sample from many, merged as a tree so that no worker holds more than a few."""
-    from dask import delayed
-
-    while len(samples) > 1:
-        samples = [
-            delayed(_merge)(*samples[start : start + _FAN_IN]) for start in range(0, len(samples), _FAN_IN)
-        ]
-    return samples[0]
+def as_tree(items: list[Any], join: Callable[..., Any]) -> Any:
+    """One item from many, joined a few at a time so that no worker holds more than those."""
+    while len(items) > 1:
+        items = [join(*items[start : start + _FAN_IN]) for start in range(0, len(items), _FAN_IN)]
+    return items[0]
 
 
-def _merge(*samples: Sample | None) -> Sample | None:
+def merge_some(*samples: Sample | None) -> Sample | None:
     return merge(sample for sample in samples if sample is not None)
 
 
@@ -37,9 +33,8 @@ def sample_partitions(table: Any, y: Any, sampling: Sampling) -> Sample | None:
     parts = table.to_delayed(optimize_graph=False)
     labels = [None] * len(parts) if y is None else y.to_delayed(optimize_graph=False)
     sampler = delayed(_PartSampler(sampling))
-    return merged(
-        [sampler(*pair, number) for number, pair in enumerate(zip(parts, labels, strict=True))]
-    ).compute()
+    samples = [sampler(*pair, number) for number, pair in enumerate(zip(parts, labels, strict=True))]
+    return as_tree(samples, delayed(merge_some)).compute()
 
 
 class _PartSampler:

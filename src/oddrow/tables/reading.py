@@ -4,9 +4,10 @@ import csv
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from oddrow.files import PathLike
 from oddrow.tables.cells import BLANKS
 from oddrow.tables.formats import binary, records
 from oddrow.tables.formats.delimited import open_delimited
-from oddrow.tables.frames import as_text
+from oddrow.tables.frames import as_text, flattened
 from oddrow.tables.names import positions
 from oddrow.tables.packing import Stream, expand, streams
 from oddrow.tables.source import Chunk, Layout, ReadOptions, Source
@@ -43,59 +44,75 @@ _DAMAGE = (
 )
 
 
-class Table:
-    """One or more files, read chunk by chunk. Columns are matched by name across files."""
+@dataclass
+class Columns:
+    """The columns of a whole table, under which each file's own are matched by name."""
 
-    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions) -> None:
-        self.paths = expand(patterns)
-        self.sources: list[Source] = []
-        self.is_live = False
-        for path in self.paths:
-            with _blaming(path):
-                for stream in streams(path):
-                    self.is_live |= stream.is_live
-                    # Whoever scores a stream wants it to go on after a bad line.
-                    forgiving = stream.is_live and options.expected is not None
-                    self.sources.append(
-                        _open(stream, replace(options, skip_bad_lines=True) if forgiving else options)
-                    )
-        self.schema = pl.Schema()
-        for source in self.sources:
-            names = self._renames(source.schema.names())
-            self.schema = records.common_schema(
-                [self.schema, pl.Schema(zip(names.values(), source.schema.values(), strict=True))]
-            )
-        self.headings = self.sources[0].headings
-        self._dropped: set[str] = set()
+    schema: pl.Schema = field(default_factory=pl.Schema)
+    _dropped: set[str] = field(default_factory=set)
 
-    @property
-    def layout(self) -> Layout | None:
-        return self.sources[0].layout
+    def include(self, schema: pl.Schema) -> None:
+        renamed = pl.Schema(zip(self.renames(schema.names()).values(), schema.values(), strict=True))
+        self.schema = records.common_schema([self.schema, renamed])
 
-    def _renames(self, names: Sequence[str]) -> dict[str, str]:
+    def renames(self, names: Sequence[str]) -> dict[str, str]:
         known = tuple(self.schema)
-        return {
-            name: name if at is None else known[at]
-            for name, at in zip(names, positions(tuple(names), known), strict=True)
-        }
-
-    def chunks(self) -> Iterator[Chunk]:
-        for source in self.sources:
-            with _blaming(source.name):
-                for chunk in source.chunks():
-                    names = self._renames(chunk.values.columns)
-                    is_same = all(old == new for old, new in names.items())
-                    yield chunk if is_same else replace(chunk, values=chunk.values.rename(names))
+        found = zip(names, positions(tuple(names), known), strict=True)
+        return {name: name if at is None else known[at] for name, at in found}
 
     def aligned(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A chunk's cells under the columns of the whole table."""
         if frame.schema == self.schema:
             return frame
-        frame = frame.rename(self._renames(frame.columns))
+        frame = frame.rename(self.renames(frame.columns))
         if late := set(frame.columns) - self.schema.keys() - self._dropped:
             self._dropped |= late
             warn(f"columns that first appear after the header cannot be written: {listed(sorted(late))}")
         return pl.DataFrame({name: _converted(frame, name, dtype) for name, dtype in self.schema.items()})
+
+
+class Table:
+    """One or more files, read chunk by chunk. `names` gives paths other names in messages."""
+
+    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}) -> None:
+        self.paths, self.options = expand(patterns), options
+        self.sources: list[Source] = []
+        self.first_sources: list[int] = []  # for each path; an archive holds several
+        self.is_live = False
+        for path in self.paths:
+            self.first_sources.append(len(self.sources))
+            with _blaming(names.get(path, path)):
+                for stream in streams(path):
+                    self.is_live |= stream.is_live
+                    # Whoever scores a stream wants it to go on after a bad line.
+                    forgiving = stream.is_live and options.expected is not None
+                    chosen = replace(options, skip_bad_lines=True) if forgiving else options
+                    self.sources.append(_open(replace(stream, name=names.get(path, stream.name)), chosen))
+        self.columns = Columns()
+        for source in self.sources:
+            self.columns.include(source.schema)
+        self.headings = self.sources[0].headings
+
+    @property
+    def schema(self) -> pl.Schema:
+        return self.columns.schema
+
+    @cached_property
+    def flat_names(self) -> list[str]:
+        return flattened(pl.DataFrame(schema=self.schema)).columns
+
+    @property
+    def layout(self) -> Layout:
+        return self.sources[0].layout or Layout(tuple(self.flat_names))
+
+    def chunks(self, first_source: int = 0) -> Iterator[Chunk]:
+        for number, source in enumerate(self.sources, first_source):
+            rows = 0
+            with _blaming(source.name):
+                for chunk in source.chunks():
+                    names = self.columns.renames(chunk.values.columns)
+                    is_same = all(old == new for old, new in names.items())
+                    yield replace(chunk, values=chunk.values if is_same else chunk.values.rename(names), position=(number, rows))
+                    rows += chunk.frame.height
 
 
 def _converted(frame: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:

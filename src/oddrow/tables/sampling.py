@@ -51,15 +51,17 @@ class Sample:
 
     @classmethod
     def of(
-        cls, chunk: Chunk, sampling: Sampling, position: tuple[int, ...], labels: pl.Series | None = None
+        cls, chunk: Chunk, sampling: Sampling, labels: pl.Series | None = None
     ) -> "Sample":
-        """All rows of one chunk. `position` tells chunks apart, so that each draws its own keys."""
+        """All rows of one chunk. A row's key follows from its place, however the file is cut into chunks."""
+        source, before = chunk.position
+        keys = np.random.Generator(np.random.PCG64([sampling.seed, source]).advance(before))
         rows = chunk.values
         if sampling.label is not None and (name := find(sampling.label, rows.columns)):
             rows, labels = rows.drop(name), as_text(rows[name])
         status = np.zeros(rows.height, np.int8) if labels is None else sampling.rule.statuses(labels)
         about = pl.DataFrame(
-            {"key": np.random.default_rng([sampling.seed, *position]).random(len(status)), "status": status}
+            {"key": keys.random(len(status)), "status": status}
         ).with_columns(
             source=pl.lit(f"{chunk.source}, {chunk.unit}".removeprefix(", "), pl.Categorical),
             line=pl.Series(chunk.lines, dtype=pl.Int64),
@@ -85,14 +87,12 @@ class Sample:
 
         def parts() -> Iterator[Sample]:
             start, marks = 0, DecimalMarks()
-            for number, piece in enumerate(in_parts(table)):
+            for piece in in_parts(table):
                 frame = marks.apply(flattened(as_frame(piece)))
-                chunk = Chunk(frame, frame, "", np.arange(start + 1, start + 1 + frame.height), unit="row")
+                chunk = Chunk(frame, frame, "", np.arange(start + 1, start + 1 + frame.height), unit="row", position=(part, start))
                 yield cls.of(
                     chunk,
-                    sampling,
-                    (part, number),
-                    None if labels is None else labels.slice(start, frame.height),
+                    sampling, None if labels is None else labels.slice(start, frame.height),
                 )
                 start += frame.height
 

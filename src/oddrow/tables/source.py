@@ -56,6 +56,7 @@ class Chunk:
     lines: np.ndarray
     is_sparse: bool = False  # an absent column is blank, not missing
     unit: str = "line"
+    position: tuple[int, int] = (0, 0)  # which source, and how many of its rows came before
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.unit} {self.lines[row]:,}"

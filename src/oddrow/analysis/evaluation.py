@@ -1,0 +1,191 @@
+"""How well scores find labelled anomalies, from a tally whose size does not grow with the rows."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddrow.errors import InputError, listed
+from oddrow.model.model import Model
+from oddrow.model.top import Top
+from oddrow.tables import frames
+from oddrow.tables.cells import is_blank, text_of
+from oddrow.tables.labels import ANOMALY, NORMAL, LabelRule, label_key, python_labels, python_rule
+
+_MOST_LEVELS = 500_000  # distinct scores kept exactly; past that, neighbouring scores merge
+_MOST_KINDS = 1000
+_OTHER_KINDS = "(others)"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    rows: int
+    recall: float
+    seen_in_training: bool
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Shares are from 0 to 1. Rows with a blank label are only counted, in `unlabelled`."""
+
+    rows: int
+    anomalies: int
+    unlabelled: int
+    auroc: float
+    average_precision: float
+    flagged: int
+    precision: float
+    recall: float
+    f1: float
+    false_alarm_rate: float
+    kinds: list[Kind]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """At each distinct score, from the highest down: the normal rows and the anomalies at or above it."""
+
+    false_alarms: np.ndarray
+    hits: np.ndarray
+
+    @property
+    def false_alarm_rates(self) -> np.ndarray:
+        return self.false_alarms / self.false_alarms[-1]
+
+    @property
+    def recalls(self) -> np.ndarray:
+        return self.hits / self.hits[-1]
+
+    @property
+    def precisions(self) -> np.ndarray:
+        return self.hits / (self.hits + self.false_alarms)
+
+    @property
+    def auroc(self) -> float:
+        return float(np.trapezoid(np.r_[0, self.recalls], np.r_[0, self.false_alarm_rates]))
+
+    @property
+    def average_precision(self) -> float:
+        return float(np.diff(self.recalls, prepend=0) @ self.precisions)
+
+
+@dataclass
+class Tally:
+    """Takes labelled scores chunk by chunk. A label that marks no anomaly and is not blank counts as normal."""
+
+    rule: LabelRule
+    unlabelled: int = 0
+    labels: Counter[str] = field(default_factory=Counter)
+    _flagged: Counter[str] = field(default_factory=Counter)
+    _levels: list[pl.DataFrame] = field(default_factory=list)
+    _dropped_bits: int = 0
+
+    def add(self, scores: np.ndarray, flagged: np.ndarray, labels: pl.Series) -> None:
+        rows = pl.DataFrame({"score": scores, "flagged": flagged, "label": frames.as_text(labels)})
+        counted = []
+        for label, size, alarms in rows.group_by("label").agg(pl.len(), pl.sum("flagged")).rows():
+            if not self._counts(label):
+                self.unlabelled += size
+                continue
+            counted.append(label)
+            self.labels[text_of(label)] += size
+            self._flagged[text_of(label)] += alarms
+        if len(self.labels) > 100 * _MOST_KINDS:
+            raise InputError("the label column has too many different values to be one")
+        rows = rows.filter(pl.col("label").is_in(pl.Series(counted, dtype=pl.String).implode()))
+        is_anomaly = (self.rule.statuses(rows["label"]) == ANOMALY).astype(np.int64)
+        self._levels.append(rows.select("score", anomalies=is_anomaly, normal=1 - is_anomaly))
+        if sum(level.height for level in self._levels) > 2 * _MOST_LEVELS:
+            self._levels = [self._merged()]
+
+    def _counts(self, label: object) -> bool:
+        """Whether the label says what the row is. 'none' is a blank, unless it was named."""
+        if self.rule.status_of(label) in (NORMAL, ANOMALY):
+            return True
+        return not self.rule.normal and bool(text_of(label)) and not (is_blank(label) and text_of(label).casefold() not in ("none", "-"))
+
+    def _merged(self) -> pl.DataFrame:
+        levels = pl.concat(self._levels)
+        while True:
+            bits = levels["score"].to_numpy().view(np.int64) >> self._dropped_bits << self._dropped_bits
+            levels = levels.with_columns(score=bits.view(np.float64)).group_by("score").sum()
+            if levels.height <= _MOST_LEVELS:
+                return levels
+            self._dropped_bits = max(self._dropped_bits + 1, 30)  # the first 29 are 0 in a float32
+
+    @property
+    def has_both_classes(self) -> bool:
+        return len({self.rule.status_of(label) == ANOMALY for label in self.labels}) == 2
+
+    def curves(self) -> Curves:
+        if not self.has_both_classes:
+            found = listed(sorted(self.labels), 40) or "none"
+            raise InputError(f"evaluation needs both normal rows and anomalies (labels found: {found})")
+        levels = self._merged().sort("score", descending=True)
+        return Curves(levels["normal"].cum_sum().to_numpy(), levels["anomalies"].cum_sum().to_numpy())
+
+    def evaluation(self, trained_kinds: list[str]) -> Evaluation:
+        curves, seen = self.curves(), set(map(label_key, trained_kinds))
+        spellings: dict[str, str] = {}
+        sizes: Counter[str] = Counter()
+        alarms: Counter[str] = Counter()
+        for label, size in sorted(self.labels.items(), key=lambda pair: (-pair[1], pair[0])):
+            if self.rule.status_of(label) == ANOMALY:
+                kind = spellings.setdefault(label_key(label), label if len(spellings) < _MOST_KINDS else _OTHER_KINDS)
+                sizes[kind] += size
+                alarms[kind] += self._flagged[label]
+        flagged, hits, anomalies = self._flagged.total(), alarms.total(), sizes.total()
+        return Evaluation(
+            rows=self.labels.total(),
+            anomalies=anomalies,
+            unlabelled=self.unlabelled,
+            auroc=curves.auroc,
+            average_precision=curves.average_precision,
+            flagged=flagged,
+            precision=hits / max(flagged, 1),
+            recall=hits / anomalies,
+            f1=2 * hits / (flagged + anomalies),
+            false_alarm_rate=(flagged - hits) / (self.labels.total() - anomalies),
+            kinds=[Kind(kind, size, alarms[kind] / size, label_key(kind) in seen) for kind, size in sizes.most_common()],
+        )
+
+
+def model_of(fitted: Any) -> Model:
+    """The model of an estimator, at the estimator's present false-alarm rate."""
+    return fitted if isinstance(fitted, Model) else fitted.fitted_model()
+
+
+def tally_of(
+    model: Model, table: Any, labels: Any, normal_label: Any, anomaly_label: Any, top: int | float | None = None
+) -> Tally:
+    if normal_label is None and anomaly_label is None:
+        raise InputError("say which labels are which, with normal_label or anomaly_label")
+    scores = model.anomaly_score(table)
+    flagged = scores > model.threshold if top is None else Top.of(top).flags(scores)
+    tally = Tally(python_rule(normal_label, anomaly_label, rest_are_anomalies=anomaly_label is None))
+    tally.add(scores, flagged, python_labels(labels, len(scores)))
+    return tally
+
+
+def evaluate(
+    model: Any,
+    table: Any,
+    labels: Any,
+    *,
+    normal_label: Any = None,
+    anomaly_label: Any = None,
+    top: int | float | None = None,
+) -> Evaluation:
+    """Measure a fitted estimator, or a `Model`, on labelled rows.
+
+    Name the labels of the normal rows or of the anomalies; the other labels are then the other class.
+    Rows are flagged at the model's threshold, or with `top`, the oddest so many (an int) or that share (a float).
+    """
+    fitted = model_of(model)
+    return tally_of(fitted, table, labels, normal_label, anomaly_label, top).evaluation(fitted.training.anomaly_kinds)

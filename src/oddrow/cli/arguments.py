@@ -1,0 +1,156 @@
+"""The commands and their options. Nothing heavy is imported here, so that --help answers at once."""
+
+import argparse
+import codecs
+from typing import NoReturn
+
+from oddrow import __version__
+from oddrow.terminal import inert
+
+Parser = argparse.ArgumentParser
+
+
+class _OneLineErrors(Parser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {inert(message)} (see {self.prog} --help)\n")
+
+
+def parser() -> Parser:
+    root = _OneLineErrors(prog="oddrow", description="Find the odd rows in a table.", epilog="Start with: oddrow demo")
+    root.add_argument("--version", action="version", version=f"oddrow {__version__}")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, takes_model: bool = False, takes_files: bool = False) -> Parser:
+        one = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if takes_model:
+            one.add_argument("model", metavar="MODEL", help="a file that `oddrow fit` wrote")
+        if takes_files:
+            one.add_argument("files", nargs="+", metavar="FILE", help="a table, a glob, or - for standard input")
+            _reading(one)
+        return one
+
+    demo = command("demo", "find the malignant tumours in a table that needs no download")
+    _output(demo, "the report to write", default="oddrow-demo.html")
+
+    scan = command("scan", "show a table's oddest rows, and why: fit and score in one step", takes_files=True)
+    _output(scan, "also write every row here, with its score")
+    scan.add_argument("--show", type=_count, default=10, metavar="N", help="rows to show (default: 10)")
+    for add in (_labels, _fitting, _flagging, _writing):
+        add(scan)
+
+    fit = command("fit", "learn what is normal, and save a model", takes_files=True)
+    _output(fit, "the model file to write", required=True)
+    for add in (_labels, _fitting, _rate, _cluster):
+        add(fit)
+
+    score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
+    _output(score, ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx (default: CSV on standard output)")
+    for add in (_flagging, _writing, _cluster):
+        add(score)
+
+    evaluate = command("evaluate", "measure a model on labelled rows", takes_model=True, takes_files=True)
+    evaluate.add_argument("--json", action="store_true", help="print JSON, for scripts")
+    _labels(evaluate, required=True)
+    _flagging(evaluate)
+
+    report = command("report", "write one HTML page of findings and plots", takes_model=True, takes_files=True)
+    _output(report, "the page to write", required=True)
+    _labels(report)
+    _flagging(report)
+
+    command("info", "describe a model and its columns", takes_model=True)
+
+    export = command("export", "write a model as ONNX, from raw columns to verdict", takes_model=True)
+    _output(export, "the .onnx file to write", required=True)
+    _rate(export)
+
+    reproduce = command("reproduce", "run one of the papers' experiments")
+    reproduce.add_argument("experiment", choices=("comparison", "contamination", "complement"))
+    _output(reproduce, "the folder for results; a second run resumes from it", default="oddrow-results")
+    reproduce.add_argument("--runs", type=_count, metavar="N", help="runs of each method (default: 20)")
+    reproduce.add_argument("--epochs", type=_count, metavar="N", help="epochs for every network")
+    reproduce.add_argument("--quick", action="store_true", help="two short runs on samples of the large sets")
+    reproduce.add_argument("--sets", nargs="+", metavar="NAME", help="only these data sets")
+    reproduce.add_argument("--methods", nargs="+", metavar="NAME", help="only these methods")
+    return root
+
+
+def _output(one: Parser, what: str, default: str | None = None, required: bool = False) -> None:
+    what += f" (default: {default})" if default else ""
+    one.add_argument("-o", "--output", default=default, required=required, metavar="OUT", help=what)
+
+
+def _reading(one: Parser) -> None:
+    add = one.add_argument_group("reading (found from the file unless given)").add_argument
+    add("--encoding", type=_encoding, metavar="NAME", help="of text files (default: UTF-8)")
+    add("--delimiter", type=lambda text: "\t" if text in ("\\t", "tab") else text, metavar="CHAR", help="between cells")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--skip-bad-lines", action="store_true", help="report a malformed line and go on")
+
+
+def _labels(one: Parser, required: bool = False) -> None:
+    add = one.add_argument_group("labels").add_argument
+    add("--label", required=required, metavar="COL", help="the column of labels; never a feature")
+    add("--normal", action="append", default=[], metavar="V", help="marks normal rows; alone, it makes other labels anomalies")
+    add("--anomaly", action="append", default=[], metavar="V", help="marks anomalies; both options may be repeated")
+
+
+def _fitting(one: Parser) -> None:
+    add = one.add_argument_group("fitting").add_argument
+    add("--method", choices=("auto", "dvagmm", "csvae"), default="auto", help="default: auto, the Detector")
+    add("--clean", action="store_true", help="the unlabelled rows hold no anomalies")
+    add("--ignore", action="append", default=[], metavar="COL", help="leave this column out; may be repeated")
+    add("--number", action="append", default=[], metavar="COL", help="read this column as numbers")
+    add("--category", action="append", default=[], metavar="COL", help="read this column as a category")
+    add("--epochs", type=int, metavar="N", help="for dvagmm and csvae (default: suits the table)")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def _rate(one: "argparse._ActionsContainer") -> None:
+    what = "share of normal rows that may be flagged, as 0.01 or 1%% (default: the model's, or 1%%)"
+    one.add_argument("--false-alarm-rate", type=_share, metavar="R", help=what)
+
+
+def _flagging(one: Parser) -> None:
+    either = one.add_argument_group("flagging").add_mutually_exclusive_group()
+    _rate(either)
+    either.add_argument("--top", metavar="N|P%", help="flag the oddest N rows, or P%% of the rows, instead")
+
+
+def _writing(one: Parser) -> None:
+    add = one.add_argument_group("writing").add_argument
+    add("--only-flagged", action="store_true", help="drop the rows that are not flagged")
+    add("--explain", action="store_true", help="add a `reasons` column, filled for flagged rows")
+    add("--explain-all", action="store_true", help="fill it for every row")
+    add("--format", choices=("csv", "tsv", "jsonl", "parquet", "xlsx"), help="default: by the output's name")
+    add("--no-escape", action="store_true", help="in CSV, do not put ' before cells that would become formulas")
+
+
+def _cluster(one: Parser) -> None:
+    one.add_argument("--scheduler", metavar="ADDRESS", help="share the work among this Dask cluster's workers")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number, 1 or more; got {text!r}")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = 0.0
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError(f"expected a share between 0 and 1, such as 0.01 or 1%; got {text!r}")
+    return share
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"unknown encoding {name!r}") from None

@@ -1,0 +1,12 @@
+"""`oddrow info`."""
+
+from argparse import Namespace
+
+from oddrow.cli.describe import describe_columns, describe_each_column, describe_training
+from oddrow.cli.inputs import open_model
+from oddrow.terminal import show
+
+
+def run(options: Namespace) -> None:
+    model = open_model(options)
+    show([*describe_training(model), "", *describe_columns(model, most=6), "", *describe_each_column(model)])

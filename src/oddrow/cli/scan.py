@@ -1,0 +1,55 @@
+"""`oddrow scan`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from oddrow.analysis.oddest import Oddest
+from oddrow.cli.describe import describe_columns
+from oddrow.cli.fitting import fit_table
+from oddrow.cli.inputs import open_table
+from oddrow.cli.score import output_of, top_of, write
+from oddrow.cli.scoring import each_scored
+from oddrow.model.results import Drift, Part, Scored
+from oddrow.tables.writing import format_of
+from oddrow.terminal import note, show, tabulated
+
+
+def run(options: Namespace) -> None:
+    top, oddest = top_of(options), Oddest(options.show)
+    options.explain = True
+    is_written = bool(options.output or options.format)
+    format_of(options.output, options.format)
+    with open_table(options, is_read_twice=True) as table:
+        model = fit_table(options, table, is_scan=True)
+        output = output_of(options, model, table)
+        for line in describe_columns(model, most=6):
+            note(line)
+
+        def finish(scored: Scored) -> tuple[Scored, Part]:
+            return scored, output.of(scored) if is_written else (b"", Drift.of(model, scored))
+
+        def parts() -> Iterator[Part]:
+            for scored, part in each_scored(model, table, top, finish):
+                oddest.add(model, scored)
+                yield part
+
+        drift = write(output.writer, parts()) if is_written else sum((drift for _, drift in parts()), Drift())
+        has_one_source = len(table.sources) == 1
+    if options.output or not is_written:
+        show(describe_oddest(oddest, has_one_source))
+    note(drift.describe(model, "over the threshold" if top else "flagged"))
+
+
+def describe_oddest(oddest: Oddest, has_one_source: bool = True) -> list[str]:
+    rows = [
+        (
+            (f"{row.line:,}" if has_one_source else f"{row.source}:{row.line}") + (f" (x{row.copies:,})" if row.copies > 1 else ""),
+            f"{row.score:.2f}",
+            f"{row.p_value:.2g}",
+            "yes" if row.is_flagged else "no",
+            row.reasons,
+        )
+        for row in oddest.rows
+    ]
+    unit = oddest.rows[0].unit if oddest.rows else "line"
+    return tabulated((unit, "score", "p-value", "flagged", "reasons"), rows, ">>><<")
