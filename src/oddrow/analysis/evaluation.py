@@ -77,11 +77,12 @@ class Curves:
 
 @dataclass
 class Tally:
-    """Takes labelled scores chunk by chunk. A label that marks no anomaly and is not blank counts as normal."""
+    """Takes labelled scores chunk by chunk."""
 
     rule: LabelRule
     unlabelled: int = 0
     labels: Counter[str] = field(default_factory=Counter)
+    found: set[str] = field(default_factory=set)  # with the labels that count as neither class
     _flagged: Counter[str] = field(default_factory=Counter)
     _levels: list[pl.DataFrame] = field(default_factory=list)
     _dropped_bits: int = 0
@@ -90,13 +91,14 @@ class Tally:
         rows = pl.DataFrame({"score": scores, "flagged": flagged, "label": frames.as_text(labels)})
         counted = []
         for label, size, alarms in rows.group_by("label").agg(pl.len(), pl.sum("flagged")).rows():
+            self.found.add(text_of(label))
             if not self._counts(label):
                 self.unlabelled += size
                 continue
             counted.append(label)
             self.labels[text_of(label)] += size
             self._flagged[text_of(label)] += alarms
-        if len(self.labels) > 100 * _MOST_KINDS:
+        if len(self.found) > 100 * _MOST_KINDS:
             raise InputError("the label column has too many different values to be one")
         rows = rows.filter(pl.col("label").is_in(pl.Series(counted, dtype=pl.String).implode()))
         is_anomaly = (self.rule.statuses(rows["label"]) == ANOMALY).astype(np.int64)
@@ -105,10 +107,10 @@ class Tally:
             self._levels = [self._merged()]
 
     def _counts(self, label: object) -> bool:
-        """Whether the label says what the row is. 'none' is a blank, unless it was named."""
+        """If only anomalies are named, every other label is normal: even 'none' or '-', as logs use them so."""
         if self.rule.status_of(label) in (NORMAL, ANOMALY):
             return True
-        return not self.rule.normal and bool(text_of(label)) and not (is_blank(label) and text_of(label).casefold() not in ("none", "-"))
+        return not self.rule.normal and (not is_blank(label) or text_of(label).casefold() in ("none", "-"))
 
     def _merged(self) -> pl.DataFrame:
         levels = pl.concat(self._levels)
@@ -125,7 +127,7 @@ class Tally:
 
     def curves(self) -> Curves:
         if not self.has_both_classes:
-            found = listed(sorted(self.labels), 40) or "none"
+            found = listed(sorted(self.found - {""}), 40) or "none"
             raise InputError(f"evaluation needs both normal rows and anomalies (labels found: {found})")
         levels = self._merged().sort("score", descending=True)
         return Curves(levels["normal"].cum_sum().to_numpy(), levels["anomalies"].cum_sum().to_numpy())

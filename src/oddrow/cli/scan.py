@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from oddrow.analysis.oddest import Oddest
+from oddrow.analysis.oddest import Oddest, OddRow
 from oddrow.cli.describe import describe_columns
 from oddrow.cli.fitting import fit_table
 from oddrow.cli.inputs import open_table
@@ -36,11 +36,11 @@ def run(options: Namespace) -> None:
         drift = write(output.writer, parts()) if is_written else sum((drift for _, drift in parts()), Drift())
         has_one_source = len(table.sources) == 1
     if options.output or not is_written:
-        show(describe_oddest(oddest, has_one_source))
+        show(describe_oddest(oddest.rows, has_one_source))
     note(drift.describe(model, "over the threshold" if top else "flagged"))
 
 
-def describe_oddest(oddest: Oddest, has_one_source: bool = True) -> list[str]:
+def describe_oddest(oddest: list[OddRow], has_one_source: bool = True) -> list[str]:
     rows = [
         (
             (f"{row.line:,}" if has_one_source else f"{row.source}:{row.line}") + (f" (x{row.copies:,})" if row.copies > 1 else ""),
@@ -49,7 +49,7 @@ def describe_oddest(oddest: Oddest, has_one_source: bool = True) -> list[str]:
             "yes" if row.is_flagged else "no",
             row.reasons,
         )
-        for row in oddest.rows
+        for row in oddest
     ]
-    unit = oddest.rows[0].unit if oddest.rows else "line"
+    unit = oddest[0].unit if oddest else "line"
     return tabulated((unit, "score", "p-value", "flagged", "reasons"), rows, ">>><<")

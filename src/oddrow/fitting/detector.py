@@ -19,7 +19,7 @@ from oddrow.threads import in_parallel
 _MOST_ROWS = 20_000
 _ROWS_AGAINST_LABELS = 4000
 _SHARPNESS = 6.0  # of the soft maximum over the groups of members
-_CORE_LEAD = 3.5  # the most that the core may add: a tight core finds every other row equally far
+_CORE_LEAD = 2.5  # the most that the core may add: a tight core finds every other row equally far
 _MODE_SHARE, _MODE_TIGHTNESS = 0.12, 0.3
 _TYPICAL_SCORE = 10.0  # away from zero, so that a relative tolerance on scores means something
 _UNBOUNDED = 1e6
@@ -96,7 +96,9 @@ class DetectorRecipe:
 
 def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float, leads: np.ndarray) -> Params:
     bias = _TYPICAL_SCORE + offsets - np.median(votes @ weight, axis=0)
-    return single_precision({"weight": weight, "bias": bias, "lead": leads})
+    # The lead counts from the fine members' usual top, as a flood of equal rows scores lowest of all with them.
+    floor = np.quantile(votes @ weight[:, 0] + bias[0], 0.95)
+    return single_precision({"weight": weight, "bias": bias, "lead": leads, "floor": floor})
 
 
 def _fit_members(view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> Params:

@@ -48,7 +48,8 @@ def fit_model(sample: Sample | None, plan: Plan) -> Model:
         is_estimate = plan.recipe.expects_anomalies and not job.is_confirmed.all()
         scores, typical = held.scores, rng.permutation(len(job.cells))[:_EXPLAINER_ROWS]
         if is_estimate:
-            scores = scores[job.is_confirmed[held.rows] | (scores <= normal_ceiling(scores, rate))]
+            features = held.scorer.measure(lambda _, features: features, job.cells[held.rows])
+            scores = scores[job.is_confirmed[held.rows] | (scores <= normal_ceiling(scores, features))]
         calibration = Calibration.of(scores, rate, is_estimate)
         if is_estimate:
             # Anomalies among the training rows must not teach the explainer that they are expected.

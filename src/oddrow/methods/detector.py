@@ -16,6 +16,7 @@ from oddrow.maths.arrays import (
 from oddrow.maths.clustering import nearest_distance
 from oddrow.maths.layers import dense
 
+_DISCOUNT = 0.8  # on what a part has beyond its allowed lead over the first
 _WIDEST_VIEW = 6.0  # the labelled part saw nothing farther out, so it must not extrapolate
 
 
@@ -100,7 +101,8 @@ def parts(params: Params, rows: Array) -> Array:
             tree_vote(labelled["trees"], inputs)[:, None],
         ]
     blended = dense(params["blend"], xp.concat(votes, axis=1))
-    return xp.minimum(blended, blended[:, :1] + params["blend"]["lead"])
+    excess = blended - xp.maximum(blended[:, :1], params["blend"]["floor"]) - params["blend"]["lead"]
+    return blended - _DISCOUNT * xp.maximum(excess, 0.0)
 
 
 def score(params: Params, rows: Array) -> Array:
