@@ -64,7 +64,7 @@ def torch_trainer(rows, compiled):
 
 
 def oddrow_trainer(rows, rng):
-    network = Dvagmm().sized_for(WIDTH)
+    network = Dvagmm().sized_for(*rows.shape)
     params = single_precision(network.init(rng, Layout(np.zeros(WIDTH, bool), np.zeros((WIDTH, 0)))))
     feed = loop.feed(network, rows, rows[:0], BATCH, rng)
     return lambda steps: loop.train(network, params, network.stages()[0], feed, steps, 1e-4, lambda *_: None)

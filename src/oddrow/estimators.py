@@ -188,17 +188,18 @@ class NetworkEstimator(OutlierEstimator):
     hidden_sizes : tuple of int, optional
         The encoder's hidden layers; the decoder mirrors them.
     latent_size : int, optional
-    learning_rate : float
-        Of Adam.
-    scaling : "standard", "soft" or "range"
-        Numbers in deviations, the asinh of that, or in units of their range.
+    learning_rate : float, optional
+        Of Adam: by default 2e-4 for the mixture networks, and 1e-3 for the others.
+    scaling : "auto", "standard", "soft" or "range"
+        Numbers in deviations, the asinh of that, or in units of their range. "auto" is "standard",
+        but "soft" on a wide table with fewer than two rows for each column.
     """
 
     epochs: int | None = None
     batch_size: int | None = None
     hidden_sizes: tuple[int, ...] | None = None
     latent_size: int | None = None
-    learning_rate: float = NetworkRecipe.learning_rate
+    learning_rate: float | None = None
     scaling: Scaling = NetworkRecipe.scaling
 
     network: ClassVar[type[Network]]

@@ -29,7 +29,9 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
     model = fitted if isinstance(fitted, Model) else fitted.fitted_model()
     features = model.schema.features
     inputs = {
-        column.name: ndx.argument(shape=("rows",), dtype=ndx.utf8 if column.role == "category" else ndx.float64)
+        column.name: ndx.argument(
+            shape=("rows",), dtype=ndx.utf8 if column.role == "category" else ndx.float64
+        )
         for column in model.schema.columns
         if column in features
     }
@@ -60,7 +62,9 @@ def _spellings(value: str) -> set[str]:
     stems = {value, key, *(BLANKS if not key else ()), *(TRUTHS if key in ("true", "false") else ())}
     if re.fullmatch(r"-?\d+", key):
         stems.add(f"{key}.0")
-    return {form for stem in stems for form in (stem, stem.lower(), stem.upper(), stem.title())} | ({"NaN"} if not key else set())
+    return {form for stem in stems for form in (stem, stem.lower(), stem.upper(), stem.title())} | (
+        {"NaN"} if not key else set()
+    )
 
 
 def _p_values(model: Model, scores: Any) -> Any:

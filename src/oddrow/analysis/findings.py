@@ -1,18 +1,18 @@
 """Flagged rows grouped by like reasons, so that a flood is one finding."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
-from oddrow.model.model import Model
+from oddrow.model.model import LIKE_LABELLED, Model
 from oddrow.model.reasons import Reason
 from oddrow.model.results import Scored
 from oddrow.tables.cells import text_of
 
 _MOST_KEPT = 5000
 _EXAMPLES = 3
-_PHRASES = {"high": "high", "low": "low", "blank": "blank", "new": "new or very rare"}
 
 Cause = tuple[int, str]  # a reason's feature and kind
 
@@ -41,6 +41,10 @@ class Finding:
         self.examples = sorted(distinct.values(), reverse=True)[:_EXAMPLES]
 
     @property
+    def is_like_labelled(self) -> bool:
+        return LIKE_LABELLED[:2] in self.shared
+
+    @property
     def shared(self) -> list[Cause]:
         """The reasons that at least half of the rows have."""
         return [cause for cause, rows in self.causes.most_common() if 2 * rows >= self.rows]
@@ -59,9 +63,17 @@ def findings_in(model: Model, scored: Scored, labels: list[object] | None) -> di
         for reason in reasons[at]:
             finding.causes[reason[:2]] += sizes[at]
         if len(finding.examples) < _EXAMPLES:
-            finding.examples.append(Example(float(scored.scores[first[at]]), scored.chunk.place(first[at]), _joined(reasons[at])))
+            finding.examples.append(
+                Example(
+                    float(scored.scores[first[at]]),
+                    replace(scored.chunk, source=Path(scored.chunk.source).name).place(first[at]),
+                    _joined(reasons[at]),
+                )
+            )
     if labels is not None:
-        for (at, label), count in Counter(zip(copies.tolist(), (labels[row] for row in rows), strict=True)).items():
+        for (at, label), count in Counter(
+            zip(copies.tolist(), (labels[row] for row in rows), strict=True)
+        ).items():
             found[reasons[at][0][:2]].labels[text_of(label)] += count
     return found
 
@@ -88,7 +100,8 @@ class Findings:
 
 
 def title_of(model: Model, finding: Finding) -> str:
-    return ", ".join(
-        "like the labelled anomalies" if feature < 0 else f"{model.schema.features[feature].name} {_PHRASES.get(kind, kind)}"
-        for feature, kind in finding.shared[:3]
+    causes = [(feature, kind) for feature, kind in finding.shared if (feature, kind) != LIKE_LABELLED[:2]]
+    return (
+        "; ".join(f"{model.schema.features[feature].name} {kind}" for feature, kind in causes[:3])
+        or "mixed reasons"
     )

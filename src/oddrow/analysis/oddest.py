@@ -36,14 +36,20 @@ class Oddest:
     def add(self, model: Model, scored: Scored) -> None:
         lowest = self.rows[-1].score if len(self._kept) == self.most else -np.inf
         candidates = np.flatnonzero(scored.scores >= lowest)
-        keys, first, copies = np.unique(fingerprints(scored.cells[candidates]), return_index=True, return_counts=True)
+        keys, first, copies = np.unique(
+            fingerprints(scored.cells[candidates]), return_index=True, return_counts=True
+        )
         best = np.lexsort((first, -scored.scores[candidates[first]]))[: self.most]
         rows, chunk = candidates[first[best]], scored.chunk
         wanted = np.isin(np.arange(len(scored.scores)), rows)
         reasons = model.reason_texts(scored.selected, scored.cells, wanted)
         p_values = model.calibration.p_values(scored.scores[rows])
-        for key, row, count, p_value in zip(keys[best].tolist(), rows.tolist(), copies[best].tolist(), p_values.tolist(), strict=True):
+        for key, row, count, p_value in zip(
+            keys[best].tolist(), rows.tolist(), copies[best].tolist(), p_values.tolist(), strict=True
+        ):
             place = chunk.source, chunk.unit, int(chunk.lines[row])
             verdict = float(scored.scores[row]), p_value, bool(scored.flagged[row]), reasons[row]
-            self._kept.setdefault(key, OddRow(*place, *verdict, chunk.frame.row(row, named=True), 0)).copies += count
+            self._kept.setdefault(
+                key, OddRow(*place, *verdict, chunk.frame.row(row, named=True), 0)
+            ).copies += count
         self._kept = dict(sorted(self._kept.items(), key=lambda pair: -pair[1].score)[: self.most])

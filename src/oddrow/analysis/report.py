@@ -6,6 +6,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -71,15 +72,25 @@ class Report:
         for verdict in (False, True):
             rows = np.flatnonzero(scored.flagged == verdict)
             rows = rows[np.argsort(keys[rows])[:most]]
-            both = np.r_[self._mapped.get(verdict, np.zeros((0, 1 + scored.cells.shape[1]))), np.c_[keys[rows], scored.cells[rows]]]
+            both = np.r_[
+                self._mapped.get(verdict, np.zeros((0, 1 + scored.cells.shape[1]))),
+                np.c_[keys[rows], scored.cells[rows]],
+            ]
             self._mapped[verdict] = both[np.argsort(both[:, 0])[:most]]
 
     def save(self, path: PathLike, is_top: bool = False) -> None:
         """With `is_top`, the rows were flagged by rank, and not by the model's threshold."""
         folder = files("oddrow.analysis")
-        script, style, template = (folder.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html"))
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+        script, style, template = (
+            folder.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+        )
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
         environment.filters |= {"count": "{:,}".format, "percent": percent, "text": _as_text}
+        environment.filters["file_name"] = lambda path: (
+            Path(path).name
+        )  # a page that is shared keeps no folders
         findings, rows = self.findings.ranked(), self.oddest.rows
         has_curves = self.tally is not None and self.tally.has_both_classes
         page = environment.from_string(template).render(
@@ -94,7 +105,9 @@ class Report:
             rows=rows,
             columns=list(dict.fromkeys(name for row in rows for name in row.cells))[:_MOST_COLUMNS],
             has_one_source=len({row.source for row in rows}) == 1,
-            evaluation=self.tally.evaluation(self.model.training.anomaly_kinds) if self.tally and has_curves else None,
+            evaluation=self.tally.evaluation(self.model.training.anomaly_kinds)
+            if self.tally and has_curves
+            else None,
             most_kinds=_MOST_KINDS,
             pictures=self._pictures(self._lowest_flagged if is_top else self.model.threshold, has_curves),
         )
@@ -106,11 +119,16 @@ class Report:
         cells = np.r_[self._mapped[False], self._mapped[True]][:, 1:]
         pictures = {
             "scores": _picture(plots.draw_scores, scores, flagged, weights, threshold),
-            "map": _picture(plots.draw_map, self.model, cells, np.arange(len(cells)) >= len(self._mapped[False])),
+            "map": _picture(
+                plots.draw_map, self.model, cells, np.arange(len(cells)) >= len(self._mapped[False])
+            ),
         }
         if self.tally and has_curves:
             curves = self.tally.curves()
-            pictures |= {"roc": _picture(plots.draw_roc, curves), "precision": _picture(plots.draw_precision_recall, curves)}
+            pictures |= {
+                "roc": _picture(plots.draw_roc, curves),
+                "precision": _picture(plots.draw_precision_recall, curves),
+            }
         return pictures
 
 

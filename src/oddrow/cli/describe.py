@@ -10,18 +10,34 @@ from oddrow.terminal import tabulated
 def describe_training(model: Model) -> list[str]:
     training, calibration = model.training, model.calibration
     unlabelled = training.rows - training.confirmed_normal - training.anomalies
-    shares = {"unlabelled": unlabelled, "confirmed normal": training.confirmed_normal, "anomalous": training.anomalies}
+    shares = {
+        "unlabelled": unlabelled,
+        "confirmed normal": training.confirmed_normal,
+        "anomalous": training.anomalies,
+    }
     lines = [
-        f"Method: {model.scorer.method}" + (f", trained for {counted(training.steps, 'step')}" if training.steps else ""),
+        f"Method: {model.scorer.method}"
+        + (f", trained for {counted(training.steps, 'step')}" if training.steps else ""),
         f"Rows: {', '.join(f'{count:,} {name}' for name, count in shares.items() if count)}"
         + (f" ({training.sampled_rows:,} sampled)" if training.sampled_rows < training.rows else ""),
     ]
     if training.anomaly_kinds:
-        use = "" if model.scorer.method in ("detector", "csvae") else " (left out: this method cannot learn from them)"
+        use = (
+            ""
+            if model.scorer.method in ("detector", "csvae")
+            else " (left out: this method cannot learn from them)"
+        )
         lines.append(f"Labelled anomalies: {listed(training.anomaly_kinds, 5)}{use}")
     if training.history:
-        lines.append("Final loss: " + ", ".join(f"{name} {values[-1]:.4g}" for name, values in training.history.items()))
-    basis = "an estimate, as unlabelled rows may hold anomalies" if calibration.is_estimate else "if the training rows were normal"
+        lines.append(
+            "Final loss: "
+            + ", ".join(f"{name} {values[-1]:.4g}" for name, values in training.history.items())
+        )
+    basis = (
+        "an estimate, as unlabelled rows may hold anomalies"
+        if calibration.is_estimate
+        else "if the training rows were normal"
+    )
     rate = percent(calibration.rate_that_holds(model.false_alarm_rate))
     lines.append(f"Threshold: {model.threshold:.4g}, for {rate} false alarms ({basis})")
     if shortfall := calibration.shortfall(model.false_alarm_rate):
@@ -33,10 +49,15 @@ def describe_columns(model: Model, most: int) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
     for column in sorted(model.schema.columns, key=lambda column: column.role == "ignored"):
-        groups.setdefault(f"left out: {column.remark}" if column.role == "ignored" else column.role, []).append(column.name)
+        groups.setdefault(
+            f"left out: {column.remark}" if column.role == "ignored" else column.role, []
+        ).append(column.name)
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
-    rows = [(role, f"{len(names):,}", listed(names, most * (4 if "left out" in role else 1))) for role, names in groups.items()]
+    rows = [
+        (role, f"{len(names):,}", listed(names, most * (4 if "left out" in role else 1)))
+        for role, names in groups.items()
+    ]
     return tabulated(("role", "count", "columns"), rows, "<><")
 
 

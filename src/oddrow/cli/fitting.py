@@ -30,7 +30,9 @@ def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
         raise InputError("--seed must be 0 or more")
     roles.pop(label or "", None)
     recipe, settings = _recipe(options)
-    sampling = Sampling(label, rule, tuple(name for name, role in roles.items() if role == "category"), options.seed)
+    sampling = Sampling(
+        label, rule, tuple(name for name, role in roles.items() if role == "category"), options.seed
+    )
     if getattr(options, "scheduler", None):
         from oddrow.cluster import sample_on_cluster
 
@@ -46,8 +48,14 @@ def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
         note(sample.announcement)
     if options.method == "auto":
         settings["normal_label"] = list(rule.normal) or None
-        settings["assume_clean"] = options.clean or not sample.totals[UNLABELLED] and sample.totals[NORMAL] > 0
-    settings |= {"anomaly_label": list(rule.anomaly) or None, "column_roles": roles or None, "random_state": options.seed}
+        settings["assume_clean"] = (
+            options.clean or not sample.totals[UNLABELLED] and sample.totals[NORMAL] > 0
+        )
+    settings |= {
+        "anomaly_label": list(rule.anomaly) or None,
+        "column_roles": roles or None,
+        "random_state": options.seed,
+    }
     plan = Plan(recipe, sampling, options.false_alarm_rate or _USUAL_RATE, roles, settings, is_scan=is_scan)
     return replace(fit_model(sample, plan), layout=table.layout)
 

@@ -30,7 +30,14 @@ def open_model(options: Namespace) -> Model:
 
 
 def read_options(options: Namespace, model: Model | None = None) -> ReadOptions:
-    given = options.encoding, options.delimiter, options.decimal, options.header, options.sheet, options.skip_bad_lines
+    given = (
+        options.encoding,
+        options.delimiter,
+        options.decimal,
+        options.header,
+        options.sheet,
+        options.skip_bad_lines,
+    )
     return ReadOptions(*given, expected=model.reading_layout if model else None)
 
 
@@ -38,12 +45,17 @@ def input_paths(options: Namespace) -> list[str]:
     """The files, after checking that the output will not destroy one."""
     paths = expand(options.files)
     if output := getattr(options, "output", None):
-        check_output(output, [*("/dev/stdin" if path == "-" else path for path in paths), getattr(options, "model", "")])
+        check_output(
+            output,
+            [*("/dev/stdin" if path == "-" else path for path in paths), getattr(options, "model", "")],
+        )
     return paths
 
 
 @contextmanager
-def open_table(options: Namespace, model: Model | None = None, is_read_twice: bool = False) -> Iterator[Table]:
+def open_table(
+    options: Namespace, model: Model | None = None, is_read_twice: bool = False
+) -> Iterator[Table]:
     """A pipe that must be read twice is first copied to a private folder."""
     paths = input_paths(options)
     if not is_read_twice or all(path != "-" and Path(path).is_file() for path in paths):
@@ -55,7 +67,10 @@ def open_table(options: Namespace, model: Model | None = None, is_read_twice: bo
             if path == "-" or not Path(path).is_file():
                 paths[number] = str(Path(folder, str(number)))
                 names[paths[number]] = "standard input" if path == "-" else path
-                with stdin.buffer if path == "-" else Path(path).open("rb") as pipe, Path(paths[number]).open("wb") as copy:
+                with (
+                    stdin.buffer if path == "-" else Path(path).open("rb") as pipe,
+                    Path(paths[number]).open("wb") as copy,
+                ):
                     copyfileobj(pipe, copy)
         yield Table(paths, read_options(options, model), names)
 
@@ -74,7 +89,11 @@ def label_rule(options: Namespace) -> LabelRule:
         raise InputError("--normal and --anomaly need --label, to name the column that holds them")
     if options.label is not None and not (options.normal or options.anomaly):
         raise InputError("--label needs --normal or --anomaly, to say what its values mean")
-    return LabelRule(tuple(options.normal), tuple(options.anomaly), rest_are_anomalies=not options.anomaly and bool(options.normal))
+    return LabelRule(
+        tuple(options.normal),
+        tuple(options.anomaly),
+        rest_are_anomalies=not options.anomaly and bool(options.normal),
+    )
 
 
 def label_reader(label: str, table: Table) -> Callable[[Chunk], pl.Series]:
@@ -83,6 +102,10 @@ def label_reader(label: str, table: Table) -> Callable[[Chunk], pl.Series]:
 
     def labels_of(chunk: Chunk) -> pl.Series:
         found = find(name, chunk.values.columns)
-        return as_text(chunk.values[found]) if found else pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+        return (
+            as_text(chunk.values[found])
+            if found
+            else pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+        )
 
     return labels_of

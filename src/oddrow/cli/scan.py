@@ -43,7 +43,8 @@ def run(options: Namespace) -> None:
 def describe_oddest(oddest: list[OddRow], has_one_source: bool = True) -> list[str]:
     rows = [
         (
-            (f"{row.line:,}" if has_one_source else f"{row.source}:{row.line}") + (f" (x{row.copies:,})" if row.copies > 1 else ""),
+            (f"{row.line:,}" if has_one_source else f"{row.source}:{row.line}")
+            + (f" (x{row.copies:,})" if row.copies > 1 else ""),
             f"{row.score:.2f}",
             f"{row.p_value:.2g}",
             "yes" if row.is_flagged else "no",

@@ -81,8 +81,12 @@ class DetectorRecipe:
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
         # Among rows that hold anomalies too, being odd says little about being labelled.
         trust = 0.4 if has_core else 1.0
-        part, likeness = labelled.fit_labelled(np.r_[against, anomalies], energies, len(against), is_flag, trust, rng)
-        return Fitted(params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups, leads)})
+        part, likeness = labelled.fit_labelled(
+            np.r_[against, anomalies], energies, len(against), is_flag, trust, rng
+        )
+        return Fitted(
+            params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups, leads)}
+        )
 
     def _blend(self, votes: np.ndarray, groups: np.ndarray, leads: np.ndarray) -> Params:
         """The layer from votes to parts: each group's oddness, and likeness to the labels with some oddness."""
@@ -91,7 +95,9 @@ class DetectorRecipe:
         likeness = np.r_[np.zeros(len(groups)), self.vote_weights]
         likeness /= (votes @ likeness).std() + 0.05
         weight = np.c_[gain * oddness, gain * oddness[:, -1] + likeness]
-        return _centred(votes, weight, np.r_[np.full(len(leads), _ODDNESS_OFFSET), 0], np.r_[gain * leads, _UNBOUNDED])
+        return _centred(
+            votes, weight, np.r_[np.full(len(leads), _ODDNESS_OFFSET), 0], np.r_[gain * leads, _UNBOUNDED]
+        )
 
 
 def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float, leads: np.ndarray) -> Params:
@@ -101,7 +107,9 @@ def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float,
     return single_precision({"weight": weight, "bias": bias, "lead": leads, "floor": floor})
 
 
-def _fit_members(view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> Params:
+def _fit_members(
+    view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator
+) -> Params:
     params = fit_view(view.kind, rows, is_flag)
     viewed = detector.view(params, rows)
     return params | {member: _FITTERS[member](viewed, rng, grain) for member in view.members}
@@ -114,7 +122,9 @@ def _is_plain(rows: np.ndarray, is_flag: np.ndarray, trimmed: float, rng: np.ran
     is_plain = oddness <= np.quantile(oddness, 1 - trimmed)
     if len(others := np.flatnonzero(~is_plain)) >= 20:
         centres, groups = clustering.k_means(viewed[others], 2, rng)
-        to_core = clustering.squared_errors(viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0])
+        to_core = clustering.squared_errors(
+            viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0]
+        )
         is_tight = clustering.squared_errors(viewed[others], centres) < _MODE_TIGHTNESS * to_core
         is_plain[others] = is_tight & (np.bincount(groups, is_tight)[groups] > _MODE_SHARE * len(rows))
     return is_plain

@@ -14,7 +14,12 @@ _CUTS_TRIED, _ENERGY_CUTS = 10, 0.2
 
 
 def fit_labelled(
-    rows: np.ndarray, energies: np.ndarray, ordinary: int, is_flag: np.ndarray, trust: float, rng: np.random.Generator
+    rows: np.ndarray,
+    energies: np.ndarray,
+    ordinary: int,
+    is_flag: np.ndarray,
+    trust: float,
+    rng: np.random.Generator,
 ) -> tuple[Params, np.ndarray]:
     """The part, and its two votes on the first `ordinary` rows. The rows after those are anomalies.
 
@@ -42,7 +47,9 @@ def _patience(is_anomaly: np.ndarray) -> float:
     return max(1.0, is_anomaly.sum() / 10) ** 0.75
 
 
-def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator) -> Params:
+def _fit_smooth(
+    inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator
+) -> Params:
     """The last `members` inputs are energies."""
     from scipy.optimize import minimize
 
@@ -75,7 +82,9 @@ def _fit_smooth(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust:
     return params | single_precision({"direct": direct, "output": output})
 
 
-def _fit_trees(inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator) -> Params:
+def _fit_trees(
+    inputs: np.ndarray, is_anomaly: np.ndarray, members: int, trust: float, rng: np.random.Generator
+) -> Params:
     """Newton boosting. Each level takes the best of a few random cuts between an anomaly and another row."""
     by_column, anomalies = np.ascontiguousarray(inputs.T), np.flatnonzero(is_anomaly)
     patience = _patience(is_anomaly)

@@ -13,6 +13,7 @@ from oddrow.methods.network import Network, require
 from oddrow.terminal import progress
 
 _STEPS, _MOST_EPOCHS = 3000, 1000
+_WIDE = 400  # features; past this a step costs so much that the default schedule is halved
 _HISTORY_POINTS = 200
 
 
@@ -21,8 +22,8 @@ class NetworkRecipe:
     network: Network
     epochs: int | None = None
     batch_size: int | None = None
-    learning_rate: float = 1e-3
-    scaling: Scaling = "standard"
+    learning_rate: float | None = None
+    scaling: Scaling = "auto"
     verbose: bool = True
 
     is_stable = False
@@ -38,7 +39,7 @@ class NetworkRecipe:
             or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1),
             "batch_size must be a whole number, 2 or more",
         )
-        require(self.learning_rate > 0, "learning_rate must be positive")
+        require(self.learning_rate is None or self.learning_rate > 0, "learning_rate must be positive")
         require(self.scaling in get_args(Scaling), f"scaling must be one of {', '.join(get_args(Scaling))}")
 
     @property
@@ -49,19 +50,21 @@ class NetworkRecipe:
     def encoding(self) -> Encoding:
         return Encoding(self.scaling, self.network.keeps_shares, self.network.saturates)
 
-    def schedule(self, rows: int) -> tuple[int, int]:
+    def schedule(self, rows: int, width: int) -> tuple[int, int]:
         """Batch size and steps. By default the steps are about the same for any table, and not the epochs."""
-        usual = min(1024, max(128, 1 << (rows // 16).bit_length()))
+        usual = min(256 if width > _WIDE else 1024, max(128, 1 << (rows // 16).bit_length()))
         batch_size = min(self.batch_size or usual, rows)
+        usual_steps = _STEPS // 2 if width > _WIDE else _STEPS
         per_epoch = -(-rows // batch_size)
-        epochs = min(-(-_STEPS // per_epoch), _MOST_EPOCHS) if self.epochs is None else self.epochs
+        epochs = min(-(-usual_steps // per_epoch), _MOST_EPOCHS) if self.epochs is None else self.epochs
         return batch_size, epochs * per_epoch
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
         from oddrow.fitting import loop
 
-        network = self.network.sized_for(rows.ordinary.shape[1])
-        batch_size, steps = self.schedule(len(rows.ordinary))
+        network = self.network.sized_for(*rows.ordinary.shape)
+        rate = self.learning_rate or network.usual_learning_rate
+        batch_size, steps = self.schedule(*rows.ordinary.shape)
         params = single_precision(network.init(rng, rows.layout))
         anomalies = rows.anomalies if network.learns_from_anomalies else rows.anomalies[:0]
         source = loop.feed(network, rows.ordinary, anomalies, batch_size, rng)
@@ -71,9 +74,7 @@ class NetworkRecipe:
         with progress("Training", steps, self.verbose) as advance:
             for stage, start, end in zip(stages, [0, *ends], ends, strict=False):
                 params = single_precision(network.prepare(params, rows.ordinary, stage, rng))
-                params, terms = loop.train(
-                    network, params, stage, source, end - start, self.learning_rate, advance
-                )
+                params, terms = loop.train(network, params, stage, source, end - start, rate, advance)
                 _check_descent(terms)
                 for name, values in terms.items():
                     history.setdefault(name, np.zeros(steps))[start:end] = values

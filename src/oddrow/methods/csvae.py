@@ -17,6 +17,9 @@ DIVERGENCES = {"exact": priors.kl_to_complement, "published": priors.published_k
 # Each score as weights on the reconstruction term and on the KL to the normal prior.
 SCORINGS = {"elbo": (1.0, 1.0), "kl": (0.0, 1.0), "reconstruction": (1.0, 0.0)}
 _SMALLEST_VARIANCE = 0.05
+# Labelled anomalies are repeated in every batch. Their KL must count for much, however few they are, but a
+# decoder that learnt to rebuild them would lose the error by which they and their like are found.
+_ANOMALY_KL_WEIGHT, _ANOMALY_RECONSTRUCTION_WEIGHT = 0.5, 0.005
 
 
 def reconstruction(params: Params, rows: Array, code: Array) -> Array:
@@ -49,7 +52,6 @@ class ComplementaryVae(Network):
     n_draws: int = 1  # L
     divergence: str = "exact"
     scoring: str = "elbo"
-    anomaly_weight: float = 0.125
 
     learns_from_anomalies: ClassVar[bool] = True
     keeps_shares: ClassVar[bool] = True
@@ -71,7 +73,7 @@ class ComplementaryVae(Network):
     def saturates(self) -> bool:
         return self.scoring == "kl"
 
-    def default_sizes(self, width: int) -> tuple[tuple[int, ...], int]:
+    def default_sizes(self, width: int, is_short: bool) -> tuple[tuple[int, ...], int]:
         first = min(256, max(32, 2 * width if width < 64 else 128 if width < 400 else width))
         return (first, first // 2), min(8, max(2, width // 3))
 
@@ -104,8 +106,8 @@ class ComplementaryVae(Network):
         }
         if batch.anomalies:
             divergence = DIVERGENCES[self.divergence](mean[normal:], log_variance[normal:], self.spread)
-            terms["anomaly_reconstruction"] = self.anomaly_weight * xp.mean(errors[normal:])
-            terms["complement_kl"] = self.anomaly_weight * self.kl_weight * xp.mean(row_sum(divergence))
+            terms["anomaly_reconstruction"] = _ANOMALY_RECONSTRUCTION_WEIGHT * xp.mean(errors[normal:])
+            terms["complement_kl"] = _ANOMALY_KL_WEIGHT * self.kl_weight * xp.mean(row_sum(divergence))
         return terms
 
     def finish(self, params: Params, rows: np.ndarray) -> Params:

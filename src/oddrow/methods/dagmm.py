@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -41,6 +42,9 @@ class Dagmm(Network):
     dropout: float = 0.5
     energy_weight: float = 0.1
     covariance_weight: float = 0.005
+
+    # Faster steps fit the rare normal rows so well that the energy tells less.
+    usual_learning_rate: ClassVar[float] = 2e-4
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,7 +11,7 @@ import numpy as np
 from oddrow.maths.arrays import Array, Params, clamp, columns_at, look_up, namespace, row_sum
 from oddrow.tables.schema import UNSEEN, Column, Schema
 
-Scaling = Literal["standard", "soft", "range"]
+Scaling = Literal["auto", "standard", "soft", "range"]
 
 _LARGEST_CELL = 1e150  # its square is still a float64
 _LARGEST_DEVIATION = 1e33  # sums of these are still float32
@@ -37,6 +37,10 @@ class Layout(NamedTuple):
     groups: np.ndarray  # (F, categories): 1 where the feature belongs to the category
 
 
+def is_short_table(rows: int, width: int) -> bool:
+    return width > 30 and rows < 2 * width
+
+
 def typical_deviation(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median, and the median distance from it of the values that differ (0 if none does)."""
     ordered = np.sort(numbers.T, axis=1)  # blanks go last
@@ -59,6 +63,9 @@ def flag_count(column: Column) -> int:
 
 def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple[Params, Layout]:
     scaling = encoding.scaling
+    if scaling == "auto":
+        # Among so many columns, most fresh rows would lie far out in some that were seldom non-zero.
+        scaling = "soft" if is_short_table(*cells.shape) else "standard"
     numbers, codes = finite_numbers(schema, cells), cells[:, schema.number_count :]
     blank = np.isnan(numbers)
     median, typical = typical_deviation(numbers)

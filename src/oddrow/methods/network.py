@@ -9,7 +9,7 @@ import numpy as np
 from oddrow.errors import InputError
 from oddrow.maths.arrays import Array, Params
 from oddrow.maths.layers import init_layers
-from oddrow.methods.features import Layout
+from oddrow.methods.features import Layout, is_short_table
 
 Terms = dict[str, Array]  # the loss is their sum
 
@@ -37,6 +37,7 @@ class Network(ABC):
 
     learns_from_anomalies: ClassVar[bool] = False
     keeps_shares: ClassVar[bool] = False
+    usual_learning_rate: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:
         sizes = [*(self.hidden_sizes or ()), 1 if self.latent_size is None else self.latent_size]
@@ -54,12 +55,14 @@ class Network(ABC):
         """Whether the score levels off far from the data, as one made only of tanh units does."""
         return False
 
-    def default_sizes(self, width: int) -> tuple[tuple[int, ...], int]:
-        """Near the papers' own: 6-12-4-1 for 6 features, and d-60-30-10-1 for about 120."""
+    def default_sizes(self, width: int, is_short: bool) -> tuple[tuple[int, ...], int]:
+        """Near the papers' own: 6-12-4-1 for 6 features, d-60-30-10-1 for about 120, and d-10-2 for few rows."""
+        if is_short:
+            return (10,), 2
         return ((60, 30, 10) if width > 30 else (max(12, 2 * width), max(4, width // 2))), 1
 
-    def sized_for(self, width: int) -> Self:
-        hidden, latent = self.default_sizes(width)
+    def sized_for(self, rows: int, width: int) -> Self:
+        hidden, latent = self.default_sizes(width, is_short_table(rows, width))
         return replace(
             self,
             hidden_sizes=hidden if self.hidden_sizes is None else self.hidden_sizes,

@@ -18,7 +18,7 @@ _RARE = 0.002
 
 class Reason(NamedTuple):
     feature: int
-    kind: str  # alike for rows with like reasons: 'high', 'low', 'blank', or the category's value
+    kind: str  # alike for rows with like reasons, such as 'high', 'blank', or the category's value
     text: str
 
 
@@ -47,14 +47,14 @@ def find_reasons(
         column = schema.features[feature]
         if column.role == "category":
             return Reason(feature, *_about_category(column, int(value), int(ends[0]), original(row, feature)))
-        if math.isnan(value) or (column.role == "boolean" and value not in (0, 1)):
+        if math.isnan(value) or (column.role == "boolean" and value == UNSEEN):
             cell = original(row, feature)
             return Reason(
                 feature,
                 "blank",
                 f"{column.name} {'is blank' if is_blank(cell) else quoted(cell) + ' is not expected'}",
             )
-        if column.role == "boolean":
+        if column.role == "boolean" and value in (0, 1):
             return Reason(
                 feature,
                 "high" if value else "low",
@@ -81,7 +81,7 @@ def _about_number(
     ):
         digits += 1
     shown, ends = amount(value, digits), dict.fromkeys([amount(low, digits), amount(high, digits)])
-    kind = "high" if value > (low + high) / 2 else "low"
+    kind = ("high" if value > (low + high) / 2 else "low") + " given the rest" * is_usual
     if low <= value <= high:
         return kind, f"{column.name} {shown} (rare in this combination)"
     return (

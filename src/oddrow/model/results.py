@@ -52,7 +52,11 @@ class Additions:
         return pl.Schema(zip(self.names, types, strict=False))
 
     def appended_to(self, frame: pl.DataFrame, model: Model, scored: Scored) -> pl.DataFrame:
-        added = [pl.Series(scored.scores), pl.Series(model.calibration.p_values(scored.scores)), pl.Series(scored.flagged)]
+        added = [
+            pl.Series(scored.scores),
+            pl.Series(model.calibration.p_values(scored.scores)),
+            pl.Series(scored.flagged),
+        ]
         if self.explain != "none":
             wanted = scored.flagged | (self.explain == "all" and not self.only_flagged)
             added.append(model.reason_texts(scored.selected, scored.cells, wanted))
@@ -71,7 +75,9 @@ class Drift:
     @classmethod
     def of(cls, model: Model, scored: Scored) -> "Drift":
         rows = len(scored.scores)
-        return cls(rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.profile(scored.cells))
+        return cls(
+            rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.profile(scored.cells)
+        )
 
     def __add__(self, other: "Drift") -> "Drift":
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
@@ -85,7 +91,10 @@ class Drift:
             f"{'an estimated ' * model.calibration.is_estimate}{percent(rate)} of normal rows would be."
         )
         expected = rate * self.rows
-        is_far = abs(self.flagged - expected) > 4 * np.sqrt(expected) + 1 and not expected / 10 < self.flagged < 3 * expected
+        is_far = (
+            abs(self.flagged - expected) > 4 * np.sqrt(expected) + 1
+            and not expected / 10 < self.flagged < 3 * expected
+        )
         if not is_far or model.folds:  # a scan is its own training file
             return line
         movement = model.explainer.movement(self.profile / self.rows)

@@ -73,7 +73,9 @@ class Columns:
 class Table:
     """One or more files, read chunk by chunk. `names` gives paths other names in messages."""
 
-    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}
+    ) -> None:
         self.paths, self.options = expand(patterns), options
         self.sources: list[Source] = []
         self.first_sources: list[int] = []  # for each path; an archive holds several
@@ -111,7 +113,11 @@ class Table:
                 for chunk in source.chunks():
                     names = self.columns.renames(chunk.values.columns)
                     is_same = all(old == new for old, new in names.items())
-                    yield replace(chunk, values=chunk.values if is_same else chunk.values.rename(names), position=(number, rows))
+                    yield replace(
+                        chunk,
+                        values=chunk.values if is_same else chunk.values.rename(names),
+                        position=(number, rows),
+                    )
                     rows += chunk.frame.height
 
 

@@ -50,9 +50,7 @@ class Sample:
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
-    def of(
-        cls, chunk: Chunk, sampling: Sampling, labels: pl.Series | None = None
-    ) -> "Sample":
+    def of(cls, chunk: Chunk, sampling: Sampling, labels: pl.Series | None = None) -> "Sample":
         """All rows of one chunk. A row's key follows from its place, however the file is cut into chunks."""
         source, before = chunk.position
         keys = np.random.Generator(np.random.PCG64([sampling.seed, source]).advance(before))
@@ -60,9 +58,7 @@ class Sample:
         if sampling.label is not None and (name := find(sampling.label, rows.columns)):
             rows, labels = rows.drop(name), as_text(rows[name])
         status = np.zeros(rows.height, np.int8) if labels is None else sampling.rule.statuses(labels)
-        about = pl.DataFrame(
-            {"key": keys.random(len(status)), "status": status}
-        ).with_columns(
+        about = pl.DataFrame({"key": keys.random(len(status)), "status": status}).with_columns(
             source=pl.lit(f"{chunk.source}, {chunk.unit}".removeprefix(", "), pl.Categorical),
             line=pl.Series(chunk.lines, dtype=pl.Int64),
             has_labels=labels is not None,
@@ -89,10 +85,18 @@ class Sample:
             start, marks = 0, DecimalMarks()
             for piece in in_parts(table):
                 frame = marks.apply(flattened(as_frame(piece)))
-                chunk = Chunk(frame, frame, "", np.arange(start + 1, start + 1 + frame.height), unit="row", position=(part, start))
+                chunk = Chunk(
+                    frame,
+                    frame,
+                    "",
+                    np.arange(start + 1, start + 1 + frame.height),
+                    unit="row",
+                    position=(part, start),
+                )
                 yield cls.of(
                     chunk,
-                    sampling, None if labels is None else labels.slice(start, frame.height),
+                    sampling,
+                    None if labels is None else labels.slice(start, frame.height),
                 )
                 start += frame.height
 
