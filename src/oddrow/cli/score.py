@@ -8,6 +8,7 @@ import polars as pl
 
 from oddrow.cli.inputs import open_model, open_table
 from oddrow.cli.scoring import each_scored
+from oddrow.errors import InputError
 from oddrow.model.model import Model
 from oddrow.model.results import Additions, Drift, Output, Part
 from oddrow.model.top import Top
@@ -59,6 +60,8 @@ def write(writer: Writer, parts: Iterable[Part]) -> Drift:
         for part, drift in parts:
             total += drift
             yield part
+        if not total.rows:
+            raise InputError("the table has no rows")
 
     writer.write(encoded())
     return total

@@ -24,7 +24,8 @@ _MODE_SHARE, _MODE_TIGHTNESS = 0.12, 0.3
 _TYPICAL_SCORE = 10.0  # away from zero, so that a relative tolerance on scores means something
 _UNBOUNDED = 1e6
 _FITTERS = {"cells": fit_cells, "prototypes": fit_prototypes, "local": fit_local}
-_ODDNESS_WEIGHT, _ODDNESS_OFFSET = 0.3, -0.35  # beside the labels' vote, both in deviations
+# Beside the labels' vote, in deviations. Mild oddness counts for little; plain oddness must win by itself.
+_ODDNESS_SLOPES, _ODDNESS_OFFSETS = (0.3, 1.2), (-0.4, -3.7)
 
 
 class View(NamedTuple):
@@ -89,15 +90,16 @@ class DetectorRecipe:
         )
 
     def _blend(self, votes: np.ndarray, groups: np.ndarray, leads: np.ndarray) -> Params:
-        """The layer from votes to parts: each group's oddness, and likeness to the labels with some oddness."""
+        """The layer from votes to parts: each group's oddness at two slopes, then likeness to the labels."""
         oddness = np.r_[groups, np.zeros((2, groups.shape[1]))]
-        gain = _ODDNESS_WEIGHT / ((votes @ oddness[:, -1]).std() + 0.05)
+        deviation = (votes @ oddness[:, -1]).std() + 0.05
         likeness = np.r_[np.zeros(len(groups)), self.vote_weights]
         likeness /= (votes @ likeness).std() + 0.05
-        weight = np.c_[gain * oddness, gain * oddness[:, -1] + likeness]
-        return _centred(
-            votes, weight, np.r_[np.full(len(leads), _ODDNESS_OFFSET), 0], np.r_[gain * leads, _UNBOUNDED]
-        )
+        gentle, steep = (slope * oddness / deviation for slope in _ODDNESS_SLOPES)
+        weight = np.c_[gentle, steep, gentle[:, -1] + likeness]
+        offsets = np.r_[np.repeat(_ODDNESS_OFFSETS, len(leads)), 0]
+        leads = np.r_[_ODDNESS_SLOPES[0] * leads / deviation, np.full(len(leads) + 1, _UNBOUNDED)]
+        return _centred(votes, weight, offsets, leads)
 
 
 def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float, leads: np.ndarray) -> Params:

@@ -8,7 +8,9 @@ from oddrow.methods.features import finite_numbers, flag_count, typical_deviatio
 from oddrow.model.explainer import Explainer, Reading, read
 from oddrow.tables.schema import Schema
 
-T = dict(xknee=6.0, xpool=0.3, xridge=0.002, xk=24, xem=1, xoff=-2.0)
+_KNEE = 2.5  # typical deviations; asinh bends here
+_COMPONENTS, _POOLING, _RIDGE = 24, 1.0, 0.002
+_NUMBER_OFFSET = -2.0
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
 _NEVER_SEEN = 30.0  # blame for what training never showed
@@ -20,7 +22,7 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
     median, typical = typical_deviation(numbers)
     ordered = np.sort(np.where(is_blank, median, numbers).T, axis=1)
     is_constant = typical == 0
-    knee = np.where(is_constant, 1e-4 * np.maximum(np.abs(median), 1), T["xknee"] * typical)
+    knee = np.where(is_constant, 1e-4 * np.maximum(np.abs(median), 1), _KNEE * typical)
     blank_columns = np.flatnonzero(is_blank.any(axis=0))
     sizes = np.array([2] * len(blank_columns) + [flag_count(column) + 2 for column in schema.categories], int)
     tail = len(cells) // 200
@@ -52,13 +54,13 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
         | _fit_outcomes(reading, groups, sizes, len(blank_columns))
     )
     # Leaving out a number changes the density's dimension; this makes blames comparable across kinds.
-    params["offsets"] = np.full(len(median), T["xoff"], np.float32)
+    params["offsets"] = np.full(len(median), _NUMBER_OFFSET, np.float32)
     return Explainer(params | {"profile": Explainer(params).profile(cells)})
 
 
 def _groups(reading: Reading, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     count, rows = reading.numbers.shape
-    components = min(T["xk"], _PRODUCTS // max(count, 1) ** 2, 800 // (count + len(sizes)), rows // 60)
+    components = min(_COMPONENTS, _PRODUCTS // max(count, 1) ** 2, 800 // (count + len(sizes)), rows // 60)
     if components < 2:
         return np.zeros(rows, int)
     flags = np.zeros((rows, sizes.sum()), np.float32)
@@ -78,9 +80,9 @@ def _fit_numbers(numbers: np.ndarray, groups: np.ndarray, rng: np.random.Generat
             "log_peaks": np.log(shares),
         }
     # With few rows for the columns, a weak ridge would find exact relations that are only chance.
-    ridge = T["xridge"] + 0.5 * min(1.0, count / len(numbers)) ** 2
+    ridge = _RIDGE + 0.5 * min(1.0, count / len(numbers)) ** 2
     if count <= _WIDEST_FULL:
-        fitted = clustering.shrunk_mixture(numbers, groups, T["xpool"], ridge, rng)
+        fitted = clustering.shrunk_mixture(numbers, groups, _POOLING, ridge, rng)
         precisions = np.linalg.inv(fitted.covariances)
         return ends | {
             "means": fitted.means,

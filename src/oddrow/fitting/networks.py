@@ -48,7 +48,8 @@ class NetworkRecipe:
 
     @property
     def encoding(self) -> Encoding:
-        return Encoding(self.scaling, self.network.keeps_shares, self.network.saturates)
+        has_likelihood = self.network.has_likelihood
+        return Encoding(self.scaling, has_likelihood, not has_likelihood, self.network.saturates)
 
     def schedule(self, rows: int, width: int) -> tuple[int, int]:
         """Batch size and steps. By default the steps are about the same for any table, and not the epochs."""

@@ -60,10 +60,10 @@ def fit_model(sample: Sample | None, plan: Plan) -> Model:
                 is_odd = held.scorer.scores(job.cells[typical]) > calibration.threshold(0.01)
             typical = typical[job.is_confirmed[typical] | ~is_odd]
         explainer = fit_explainer(job.schema, job.cells[typical], rng)
-    rule = plan.sampling.rule
+    rule, twins = plan.sampling.rule, sample.rows.height - len(job.cells) - len(job.anomalies)
     training = Training(
-        rows=sample.totals.total(),
-        sampled_rows=sample.rows.height,
+        rows=sample.totals.total() - twins,
+        sampled_rows=sample.rows.height - twins,
         confirmed_normal=sample.totals[NORMAL],
         anomalies=sample.totals[ANOMALY],
         anomaly_kinds=sorted({text_of(label) for label in sample.labels if rule.status_of(label) == ANOMALY}),
@@ -82,7 +82,7 @@ def prepare(sample: Sample | None, plan: Plan) -> Job:
     status = sample.about["status"].to_numpy()
     if (ordinary := int((status != ANOMALY).sum())) < 2:
         raise InputError(
-            f"fitting needs at least 2 rows that are not labelled anomalies; got {counted(ordinary, 'sample')}"
+            f"fitting needs at least 2 rows that are not labelled anomalies; got {ordinary} among {counted(len(status), 'sample')}"
         )
     is_echo = sample.about["is_echo"].to_numpy()
     # A scored file beside its original repeats it, and would make every identifier look like a category.

@@ -8,7 +8,7 @@ import numpy as np
 Array = Any
 Params = dict[str, Any]  # arrays, and more such dicts
 
-TILE = 48  # rows; a multiple of the widths that BLAS kernels work in
+TILE = 16  # rows; in a larger tile, AVX2 kernels round a row differently by its place
 EPSILON = 1e-12
 
 

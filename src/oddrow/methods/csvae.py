@@ -54,7 +54,7 @@ class ComplementaryVae(Network):
     scoring: str = "elbo"
 
     learns_from_anomalies: ClassVar[bool] = True
-    keeps_shares: ClassVar[bool] = True
+    has_likelihood: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -91,7 +91,7 @@ def tree_vote(params: Params, inputs: Array) -> Array:
 
 
 def parts(params: Params, rows: Array) -> Array:
-    """The evidence of being odd, and if there were labels, of being like them; (n, 1 to 3)."""
+    """The evidence of being odd, and if there were labels, of being like them; (n, parts)."""
     xp, members = namespace(rows), energies(params, rows)
     votes = [members]
     if labelled := params.get("labelled"):

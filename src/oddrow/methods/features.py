@@ -16,6 +16,7 @@ Scaling = Literal["auto", "standard", "soft", "range"]
 _LARGEST_CELL = 1e150  # its square is still a float64
 _LARGEST_DEVIATION = 1e33  # sums of these are still float32
 _LARGEST_FEATURE = 1e4
+_LEAST_FLAG_DEVIATION = 0.2  # or the rarest normal values would outweigh everything else
 _MOST_FLAGS, _FLAGS_AMONG_MANY = 80, 24
 _SURPRISING = 0.005  # new category values count as novel if fewer training rows than this share had one
 
@@ -86,7 +87,7 @@ def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple
         )
     scale = np.where(is_constant, spread, np.ptp(offsets, axis=0)) if scaling == "range" else spread
     centre, scale = np.where(is_binary, 0.0, centre), np.where(is_binary, 1.0, scale)
-    margin = np.where(is_constant, 1e-6, 3.0 if encoding.saturates else 1000.0) * spread
+    margin = np.where(is_constant, 1e-6, 1.0 if encoding.saturates else 1000.0) * spread
     params: Params = {
         "centre": centre,
         "scale": scale,
@@ -103,6 +104,12 @@ def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple
         params["is_softened"] = (~is_binary).astype(np.float32)
     if schema.categories:
         params["categories"] = _fit_categories(schema.categories, codes)
+        if encoding.scales_flags and scaling != "range":
+            flags = _encode_categories(params["categories"], codes[:: -(-len(codes) // 50_000)])
+            params["categories"] |= {
+                "centre": flags.mean(axis=0),
+                "gain": 1 / np.maximum(flags.std(axis=0), _LEAST_FLAG_DEVIATION),
+            }
     owners = np.r_[params.get("categories", {}).get("flag_columns", []), np.arange(codes.shape[1])]
     leading = np.r_[is_binary, np.ones(len(params["blank_columns"]), bool)]
     groups = np.r_[np.full(len(leading), -1), owners][:, None] == np.arange(codes.shape[1])
@@ -135,12 +142,18 @@ def encode(params: Params, cells: Array) -> tuple[Array, Array]:
         novelties.append(novelty)
     if categories := params.get("categories"):
         codes = xp.astype(cells[:, count:], xp.float32)
-        if categories["flag_codes"].shape[0]:
-            flags = columns_at(codes, categories["flag_columns"]) == categories["flag_codes"]
-            parts.append(xp.astype(flags, xp.float32))
-        parts.append(look_up(categories["rarity"], codes + categories["starts"]))
+        parts.append(_encode_categories(categories, codes))
         novelties.append(_any(xp.astype(codes < 0, xp.float32) * categories["never_unseen"]))
     return xp.concat(parts, axis=1) if len(parts) > 1 else parts[0], sum(novelties[1:], novelties[0])
+
+
+def _encode_categories(params: Params, codes: Array) -> Array:
+    xp = namespace(codes)
+    flags = look_up(params["rarity"], codes + params["starts"])
+    if params["flag_codes"].shape[0]:
+        is_value = columns_at(codes, params["flag_columns"]) == params["flag_codes"]
+        flags = xp.concat([xp.astype(is_value, xp.float32), flags], axis=1)
+    return (flags - params["centre"]) * params["gain"] if "gain" in params else flags
 
 
 def _encode_numbers(params: Params, numbers: Array) -> tuple[list[Array], Array]:

@@ -36,7 +36,7 @@ class Network(ABC):
     latent_size: int | None = None
 
     learns_from_anomalies: ClassVar[bool] = False
-    keeps_shares: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = False  # then flags and shares must stay between 0 and 1
     usual_learning_rate: ClassVar[float] = 1e-3
 
     def __post_init__(self) -> None:

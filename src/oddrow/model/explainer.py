@@ -13,7 +13,7 @@ import numpy as np
 from oddrow.maths.arrays import Params
 from oddrow.model.scorer import in_blocks
 
-FREEDOM = 6.0  # degrees of freedom of the Student-t
+FREEDOM = 10.0  # degrees of freedom of the Student-t
 _FARTHEST = 40.0
 _PROFILE_ROWS = 2000
 

@@ -83,8 +83,6 @@ class Drift:
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
 
     def describe(self, model: Model, verb: str = "flagged") -> str:
-        if not self.rows:
-            return "There were no rows to score."
         rate = model.calibration.rate_that_holds(model.false_alarm_rate)
         line = (
             f"{self.flagged:,} of {counted(self.rows, 'row')} {verb} ({percent(self.flagged / self.rows)}); "

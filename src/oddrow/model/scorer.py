@@ -16,7 +16,7 @@ _BLOCK_CELLS = 120_000  # keeps a block's intermediate arrays in the cache
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
     """`function` on column-major blocks of whole tiles, on all cores."""
-    step = TILE * min(max(_BLOCK_CELLS // (TILE * cells.shape[1]), 4), 32)
+    step = TILE * min(max(_BLOCK_CELLS // (TILE * cells.shape[1]), 12), 96)
 
     def run(start: int) -> np.ndarray:
         rows = cells[start : start + step]

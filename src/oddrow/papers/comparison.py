@@ -108,5 +108,5 @@ def split(name: str, contamination: float, schedule: Schedule, run: int) -> tupl
 
 def _measure(name: str, method: str, contamination: float, schedule: Schedule, run: int) -> Figures:
     train, test = split(name, contamination, schedule, run)
-    estimator = schedule.applied(methods(SETS[name])[method], run).fit(train.rows)
+    estimator = schedule.applied(methods(SETS[name])[method], run, SETS[name].is_small).fit(train.rows)
     return judge(estimator.anomaly_score(test.rows), test.labels, SETS[name].flagged_share)

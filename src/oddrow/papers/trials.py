@@ -24,7 +24,7 @@ FIGURES = ("precision", "recall", "f1", "auroc")
 Figures = dict[str, float]
 
 _QUICK_RUNS, _PAPER_RUNS = 2, 20
-_QUICK_ROWS, _QUICK_EPOCHS = 24_000, 20
+_QUICK_ROWS, _QUICK_EPOCHS, _QUICK_EPOCHS_WHEN_SMALL = 24_000, 20, 1000
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class Schedule:
         """`rows` are in random order."""
         return rows[:_QUICK_ROWS] if self.is_quick else rows
 
-    def applied(self, estimator: OutlierEstimator, seed: int) -> OutlierEstimator:
+    def applied(self, estimator: OutlierEstimator, seed: int, is_small: bool = False) -> OutlierEstimator:
         settings: dict[str, Any] = {"random_state": seed, "verbose": False}
         is_trained = isinstance(estimator, NetworkEstimator) and estimator.epochs != 0
         if is_trained and (self.epochs or self.is_quick):
-            settings["epochs"] = self.epochs or _QUICK_EPOCHS
+            settings["epochs"] = self.epochs or (_QUICK_EPOCHS_WHEN_SMALL if is_small else _QUICK_EPOCHS)
         return estimator.set_params(**settings)
 
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -21,15 +21,21 @@ def is_from(library: str, table: object) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(table).__mro__)
 
 
+def is_mapping(table: object) -> TypeGuard[Mapping[Any, Any]]:
+    return isinstance(table, Mapping) and not is_from("scipy", table)  # one kind of sparse matrix is a dict
+
+
 def is_records(table: object) -> bool:
     """A dict of single values, or a list of dicts: rows as JSON has them."""
-    if isinstance(table, Mapping):
+    if is_mapping(table):
         return not any(isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) for cell in table.values())
     return isinstance(table, list) and bool(table) and isinstance(table[0], Mapping)
 
 
 def has_names(table: object) -> bool:
-    return hasattr(table, "columns") or isinstance(table, Mapping | pl.LazyFrame) or is_records(table)
+    return (
+        is_mapping(table) or isinstance(table, pl.LazyFrame) or hasattr(table, "columns") or is_records(table)
+    )
 
 
 def as_frame(table: Any) -> pl.DataFrame:
@@ -39,7 +45,7 @@ def as_frame(table: Any) -> pl.DataFrame:
         records = [table] if isinstance(table, Mapping) else table
         names = dict.fromkeys(name for record in records for name in record)
         frame = from_columns(list(names), [[record.get(name) for record in records] for name in names])
-    elif isinstance(table, Mapping):
+    elif is_mapping(table):
         frame = from_columns(list(table), list(table.values()))
     elif is_from("pandas", table) and table.ndim == 2:
         frame = from_columns(list(table.columns), [column for _, column in table.items()])

@@ -109,6 +109,7 @@ def _is_units(row: Row, numeric: Sequence[int]) -> bool:
 
 
 def _looks_like_names(first: Row, body: Sequence[Row], numeric: Sequence[int], has_fallback: bool) -> bool:
+    body = [row for row in body if row[1:] != first[1:] or len(row) == 1]  # joined files repeat their header
     if not body:
         return not has_fallback and not any(map(_is_numeric, first))
     votes = 0.0

@@ -42,7 +42,7 @@ class LabelRule:
     def statuses(self, labels: pl.Series) -> np.ndarray:
         distinct = labels.unique()
         statuses = [self.status_of(label) for label in distinct]
-        return labels.replace_strict(distinct, statuses, return_dtype=pl.Int8).to_numpy()
+        return labels.replace_strict(distinct, statuses, return_dtype=pl.Int8).to_numpy().astype(np.int8)
 
     def describe_absent(self, found: Iterable[object]) -> str | None:
         """A complaint about named labels that occur nowhere: more likely a slip than a fact."""

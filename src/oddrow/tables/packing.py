@@ -134,7 +134,11 @@ def _as_they_arrive(descriptor: int) -> Iterator[bytes]:
     threading.Thread(target=pump, daemon=True).start()
     while True:
         pieces = []
-        for arrival in [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]:
+        try:
+            first = arrivals.get(timeout=0.2)  # with Polars loaded, Ctrl-C would not end an endless wait
+        except queue.Empty:
+            continue
+        for arrival in [first, *(arrivals.get() for _ in range(arrivals.qsize()))]:
             if isinstance(arrival, OSError):
                 raise arrival
             pieces.append(arrival)

@@ -84,7 +84,10 @@ class Writer:
                 stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream))  # type: ignore[arg-type]
             frames = (part for part in parts if isinstance(part, pl.DataFrame))
             if self.format == "parquet":
-                self._write_parquet(frames, stream)
+                try:
+                    self._write_parquet(frames, stream)
+                except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+                    raise InputError(f"cannot write {self.path}: {str(error).splitlines()[0]}") from error
             elif self.format == "xlsx":
                 self._write_excel(frames, stream)
             else:
@@ -124,6 +127,7 @@ class Writer:
 
     def _write_excel(self, frames: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
         from xlsxwriter import Workbook
+        from xlsxwriter.exceptions import FileCreateError
 
         kept, height = [], 0
         for frame in frames:
@@ -138,7 +142,8 @@ class Writer:
             "remove_timezone": True,
             "use_zip64": True,
         }
-        with tempfile.TemporaryDirectory() as folder, Workbook(stream, options | {"tmpdir": folder}) as book:
+        with tempfile.TemporaryDirectory() as folder:
+            book = Workbook(content := io.BytesIO(), options | {"tmpdir": folder})
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, _write_excel_text)
             sheet.add_write_handler(float, _write_excel_number)
@@ -152,6 +157,11 @@ class Writer:
                     raise InputError(
                         f"row {number:,} has a cell over Excel's {EXCEL_CELL_LENGTH:,} characters; write CSV"
                     )
+            try:
+                book.close()
+            except FileCreateError as error:
+                raise error.args[0] from None
+        stream.write(content.getbuffer())
 
 
 def _write_excel_text(sheet, row: int, column: int, text: str, *style: object) -> int:  # type: ignore[no-untyped-def]

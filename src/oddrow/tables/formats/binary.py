@@ -121,7 +121,10 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
                 f"{name} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
             )
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(title) for title in ([options.sheet] if options.sheet else visible)]
+        sheets = [
+            book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in ([options.sheet] if options.sheet else visible)
+        ]
         filled = [sheet for sheet in sheets if sheet.height]
         # A cover or a page of notes is no rival to a table.
         tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled

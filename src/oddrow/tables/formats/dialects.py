@@ -82,8 +82,8 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
     skipped = int(declared is not None)
     expected = options.expected
 
-    def split(delimiter: str, quote: str | None = '"') -> tuple[list[list[str]], list[int]]:
-        reader = csv.reader(lines[skipped:], delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    def split(delimiter: str, padded: bool = True) -> tuple[list[list[str]], list[int]]:
+        reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=padded)
         records = [(row, reader.line_num) for row in islice(reader, LOOKED_AT)]
         return [row for row, _ in records], [0, *(line for _, line in records)]
 
@@ -106,14 +106,14 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
             delimiter
         ):
             return Opening(expected, list(expected.names), 0)
-    rows, line_ends = split(delimiter)
+    padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines[:LOOKED_AT])
+    rows, line_ends = split(delimiter, padded)
     if expected and options.skip_bad_lines and 1 < len(expected.names) > 2 * usual_width(rows):
         # A stream whose first lines are broken: go by the training file, and report them.
         return Opening(expected, list(expected.names), 0)
     header = find_header(rows, source, options)
     start = skipped + line_ends[header.first_data_row]
-    padded = delimiter != " " and any(f'{delimiter} "' in line for line in lines[:LOOKED_AT])
-    layout = Layout(tuple(distinct(header.headings)), delimiter, padded=padded or delimiter == " ")
+    layout = Layout(tuple(distinct(header.headings)), delimiter, padded=padded)
     if expected and expected.delimiter == delimiter:
         layout = replace(layout, decimal=expected.decimal)
     return Opening(layout, header.headings, start)

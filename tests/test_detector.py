@@ -1,0 +1,96 @@
+"""What the default detector promises: its rate, its use of labels, and a model of bounded size."""
+
+import numpy as np
+import pytest
+from samples import correlated, quick
+from sklearn.metrics import roc_auc_score
+
+from oddrow import Detector
+from oddrow.model.store import flatten
+
+WIDTH = 8
+
+
+def gaussian(rows, seed, centre=0.0, spread=1.0):
+    return np.random.default_rng(seed).normal(centre, spread, (rows, WIDTH))
+
+
+def auroc(model, normal, anomalies):
+    truth = np.arange(len(normal) + len(anomalies)) >= len(normal)
+    return roc_auc_score(truth, model.anomaly_score(np.r_[normal, anomalies]))
+
+
+def with_labels(normal, anomalies, **settings):
+    labels = np.arange(len(normal) + len(anomalies)) >= len(normal)
+    return quick(Detector, anomaly_label=True, **settings).fit(np.r_[normal, anomalies], labels)
+
+
+@pytest.mark.parametrize("labels", [0, 10])
+@pytest.mark.parametrize("shape", [np.asarray, np.exp, np.round])
+def test_the_rate_holds_on_clean_rows(shape, labels):
+    def rate(seed):
+        model = quick(Detector, assume_clean=True, anomaly_label=1 if labels else None)
+        model.fit(
+            shape(np.r_[gaussian(2000, seed), gaussian(labels, 50, centre=2)]),
+            np.arange(2000 + labels) // 2000,
+        )
+        return np.mean(model.predict(shape(gaussian(5000, 99))) == -1)
+
+    assert 0.005 < np.mean([rate(seed) for seed in range(3)]) < 0.015
+
+
+@pytest.mark.parametrize(("centre", "spread"), [(5, 0.3), (0, 6)])
+def test_anomalies_among_unlabelled_rows_do_not_set_the_threshold(centre, spread):
+    model = quick(Detector).fit(np.r_[gaussian(2850, 0), gaussian(150, 1, centre, spread)])
+    assert np.mean(model.predict(gaussian(500, 2, centre, spread)) == -1) > 0.9
+    assert np.mean(model.predict(gaussian(5000, 3)) == -1) < 0.03
+
+
+def test_a_heavy_tail_is_not_taken_for_anomalies():
+    model = quick(Detector).fit(np.exp(1.5 * gaussian(4000, 0)))
+    assert np.mean(model.predict(np.exp(1.5 * gaussian(5000, 1))) == -1) < 0.03
+
+
+def test_a_second_large_mode_is_normal():
+    def rows(count, seed):
+        return np.r_[gaussian(3 * count, seed, spread=0.3), gaussian(count, seed + 1, centre=6)]
+
+    model = quick(Detector).fit(rows(1000, 0))
+    assert np.mean(model.predict(rows(1000, 2)) == -1) < 0.03
+
+
+def test_one_label_helps_and_a_thousand_help_more():
+    normal, test, centre = gaussian(3000, 0), gaussian(2000, 1), np.r_[1.5, -1.5, 1.5, np.zeros(5)]
+    known, later = gaussian(1000, 2, centre, 0.6), gaussian(300, 3, centre, 0.6)
+    none = auroc(quick(Detector, assume_clean=True).fit(normal), test, later)
+    one, many = (
+        auroc(with_labels(normal, known[:count], assume_clean=True), test, later) for count in (1, 1000)
+    )
+    assert none + 0.1 < one < many
+    assert many > 0.96
+
+
+def test_labels_do_not_hide_a_new_kind_and_a_wrong_one_does_little_harm():
+    normal, test = gaussian(3000, 0), gaussian(2000, 1)
+    model = with_labels(normal, np.r_[gaussian(9, 2, centre=1.5), gaussian(1, 3)])
+    assert auroc(model, test, gaussian(200, 4, centre=1.5)) > 0.97
+    assert auroc(model, test, gaussian(200, 5, centre=-3)) > 0.97
+
+
+def test_confirming_a_false_alarm_makes_rows_like_it_less_odd():
+    rows, alike = np.r_[gaussian(3000, 0), gaussian(15, 1, 4, 0.2)], gaussian(50, 2, 4, 0.2)
+    before = quick(Detector).fit(rows)
+    after = quick(Detector, normal_label="fine").fit(rows, [None] * 3013 + ["fine"] * 2)
+    assert np.mean(before.predict(alike) == -1) > 0.9
+    assert np.mean(after.predict(alike) == -1) < 0.1
+
+
+def test_the_model_stops_growing_and_holds_no_training_row(tmp_path):
+    sizes = []
+    for rows in (20_000, 80_000):
+        quick(Detector).fit(correlated(rows)).save(tmp_path / "model")
+        sizes.append((tmp_path / "model").stat().st_size)
+    assert sizes[1] < 1.05 * sizes[0] < 200_000
+    rows = np.tile(correlated(3), (100, 1))
+    for name, array in flatten(quick(Detector).fit(rows).model_.scorer.params).items():
+        assert not np.isin(array, rows.astype(np.float32)).any(), name
