@@ -3,6 +3,7 @@
 import argparse
 import math
 import time
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ WIDTH, BATCH = 118, 1024
 
 
 def perceptron(*sizes):
-    layers = [part for pair in zip(sizes, sizes[1:]) for part in (nn.Linear(*pair), nn.Tanh())]  # noqa: B905, RUF007
+    layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.Tanh())]
     return nn.Sequential(*layers[:-1])
 
 

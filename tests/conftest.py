@@ -54,9 +54,7 @@ def start():
 
     def launch(*arguments, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        processes.append(
-            subprocess.Popen([sys.executable, "-m", "oddrow", *map(str, arguments)], **pipes | options)
-        )
+        processes.append(subprocess.Popen([sys.executable, "-m", "oddrow", *map(str, arguments)], **pipes | options))
         return processes[-1]
 
     yield launch

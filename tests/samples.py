@@ -5,23 +5,13 @@ import polars as pl
 
 from oddrow import DVAGMM, ComplementaryVAE, Detector, baselines
 
-NETWORKS = [
-    DVAGMM,
-    ComplementaryVAE,
-    baselines.DAGMM,
-    baselines.VAE,
-    baselines.PAE,
-    baselines.DCN,
-    baselines.DSEBM,
-]
+NETWORKS = [DVAGMM, ComplementaryVAE, baselines.DAGMM, baselines.VAE, baselines.PAE, baselines.DCN, baselines.DSEBM]
 MAIN = [Detector, DVAGMM, ComplementaryVAE]
 EVERY = [Detector, *NETWORKS, baselines.OCSVM]
 
 
 def quick(kind, **settings):
-    return kind(
-        **({"epochs": 30} if kind in NETWORKS else {}) | {"random_state": 0, "verbose": False} | settings
-    )
+    return kind(**({"epochs": 30} if kind in NETWORKS else {}) | {"random_state": 0, "verbose": False} | settings)
 
 
 def correlated(rows, seed=0, width=5):

@@ -19,12 +19,7 @@ LABELS = ("--label", "label", "--normal", "normal")
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**settings) as cluster, Client(cluster) as connected:
         yield connected
 

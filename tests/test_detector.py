@@ -30,10 +30,7 @@ def with_labels(normal, anomalies, **settings):
 def test_the_rate_holds_on_clean_rows(shape, labels):
     def rate(seed):
         model = quick(Detector, assume_clean=True, anomaly_label=1 if labels else None)
-        model.fit(
-            shape(np.r_[gaussian(2000, seed), gaussian(labels, 50, centre=2)]),
-            np.arange(2000 + labels) // 2000,
-        )
+        model.fit(shape(np.r_[gaussian(2000, seed), gaussian(labels, 50, centre=2)]), np.arange(2000 + labels) // 2000)
         return np.mean(model.predict(shape(gaussian(5000, 99))) == -1)
 
     assert 0.005 < np.mean([rate(seed) for seed in range(3)]) < 0.015
@@ -63,9 +60,7 @@ def test_one_label_helps_and_a_thousand_help_more():
     normal, test, centre = gaussian(3000, 0), gaussian(2000, 1), np.r_[1.5, -1.5, 1.5, np.zeros(5)]
     known, later = gaussian(1000, 2, centre, 0.6), gaussian(300, 3, centre, 0.6)
     none = auroc(quick(Detector, assume_clean=True).fit(normal), test, later)
-    one, many = (
-        auroc(with_labels(normal, known[:count], assume_clean=True), test, later) for count in (1, 1000)
-    )
+    one, many = (auroc(with_labels(normal, known[:count], assume_clean=True), test, later) for count in (1, 1000))
     assert none + 0.1 < one < many
     assert many > 0.96
 

@@ -34,9 +34,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 30
-    assert [
-        (result["check_name"], result["exception"]) for result in results if result["status"] == "failed"
-    ] == []
+    assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
 
 
 def test_pipeline_grid_search_and_joblib():
@@ -53,9 +51,7 @@ def test_pipeline_grid_search_and_joblib():
     assert search.best_score_ > 0.99
     (elsewhere,) = joblib.Parallel(2)([joblib.delayed(search.predict)(rows)])
     np.testing.assert_array_equal(elsewhere, pickle.loads(pickle.dumps(search.best_estimator_)).predict(rows))
-    np.testing.assert_array_equal(
-        pipeline.fit_predict(rows, labels), pipeline.fit(rows, labels).predict(rows)
-    )
+    np.testing.assert_array_equal(pipeline.fit_predict(rows, labels), pipeline.fit(rows, labels).predict(rows))
 
 
 @pytest.mark.parametrize("kind", MAIN)

@@ -14,9 +14,7 @@ def test_the_changed_cell_comes_first(kind):
     model, rows, columns = quick(kind).fit(train), np.arange(300), np.arange(300) % 8
     moved, swapped, deviations = test.copy(), test.copy(), train.std(axis=0)[columns]
     moved[rows, columns] += 6 * deviations
-    swapped[rows, columns] = (
-        -np.sign(test[rows, columns]) * 1.9 * deviations
-    )  # ordinary, but not in this company
+    swapped[rows, columns] = -np.sign(test[rows, columns]) * 1.9 * deviations  # ordinary, but not in this company
     assert np.mean(model.explain(moved).argmax(axis=1) == columns) > 0.97
     assert np.mean(model.explain(swapped).argmax(axis=1) == columns) > 0.9
 
@@ -25,12 +23,7 @@ def test_reasons_are_in_the_users_units_and_only_for_flagged_rows():
     model = quick(Detector, assume_clean=True).fit(flows(3000).drop("label"))
     usual = {"service": "http", "packets": 30, "bytes": 12_000, "duration": 1.0, "secure": True}
     fine, large, mismatched, misplaced = model.reasons(
-        [
-            usual,
-            usual | {"bytes": 5_100_000, "service": "irc"},
-            usual | {"bytes": 2000},
-            usual | {"service": "dns"},
-        ]
+        [usual, usual | {"bytes": 5_100_000, "service": "irc"}, usual | {"bytes": 2000}, usual | {"service": "dns"}]
     )
     assert fine == ""
     assert "bytes 5.1M (expected " in large

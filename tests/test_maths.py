@@ -23,9 +23,7 @@ def random_mixture(seed, count, size):
 def test_energy_is_scipys_negative_log_density(seed, count, size, distance):
     fitted = random_mixture(seed, count, size)
     points = distance * np.random.default_rng(seed).normal(size=(7, size))
-    logs = [
-        np.log(w) + stats.multivariate_normal(m, c).logpdf(points) for w, m, c in zip(*fitted, strict=True)
-    ]
+    logs = [np.log(w) + stats.multivariate_normal(m, c).logpdf(points) for w, m, c in zip(*fitted, strict=True)]
     energy = mixture.energy(mixture.factorise(fitted), points)
     np.testing.assert_allclose(energy, -special.logsumexp(logs, axis=0), rtol=1e-7, atol=1e-9)
 
@@ -73,9 +71,7 @@ def test_tiled_product_is_the_product():
 
 @pytest.mark.parametrize("spread", [2, 20, 100])
 def test_complement_prior_integrates_to_one(spread):
-    half = integrate.quad(
-        lambda z: priors.complement_density(np.float64(z), spread), 0, 12 * spread, points=[1, 5]
-    )
+    half = integrate.quad(lambda z: priors.complement_density(np.float64(z), spread), 0, 12 * spread, points=[1, 5])
     assert 2 * half[0] == pytest.approx(1, abs=1e-8)
 
 
@@ -114,6 +110,6 @@ def test_published_kl_is_the_papers_formula(mean, deviation, spread):
         - np.log(wide + 1) / 2
         + (np.log(2 * np.pi) - 1) / 2
     )
-    assert priors.published_kl_to_complement(
-        np.float64(mean), np.log(np.float64(variance)), spread
-    ) == pytest.approx(expected)
+    assert priors.published_kl_to_complement(np.float64(mean), np.log(np.float64(variance)), spread) == pytest.approx(
+        expected
+    )

@@ -31,9 +31,7 @@ def test_the_present_format_has_saved_models():
 @pytest.mark.parametrize("kind", EVERY)
 def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     table = flows(600, attacks=10)
-    model = quick(kind, anomaly_label=("flood", "leak"), false_alarm_rate=0.05).fit(
-        table.drop("label"), table["label"]
-    )
+    model = quick(kind, anomaly_label=("flood", "leak"), false_alarm_rate=0.05).fit(table.drop("label"), table["label"])
     model.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert type(loaded) is kind
@@ -66,13 +64,11 @@ def test_damaged_files_are_refused(damage, trained, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(trained, tmp_path):
     content = (trained / "flows.oddrow").read_bytes().replace(b'format\\": 1', b'format\\": 9')
     (tmp_path / "model").write_bytes(content)
-    with pytest.raises(InputError, match="format 9.*upgrade"):
+    with pytest.raises(InputError, match=r"format 9.*upgrade"):
         load(tmp_path / "model")
 
 
-@pytest.mark.parametrize(
-    "name", ["features.centre", "method.blend.weight", "explainer.means", "calibration.knots"]
-)
+@pytest.mark.parametrize("name", ["features.centre", "method.blend.weight", "explainer.means", "calibration.knots"])
 @pytest.mark.parametrize("spoil", [lambda array: array[:-1], lambda array: array * np.nan])
 def test_wrong_shapes_and_values_are_refused_even_with_a_right_checksum(name, spoil, trained, tmp_path):
     arrays, facts = store.read(trained / "flows.oddrow")

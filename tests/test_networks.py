@@ -35,19 +35,14 @@ def test_gradients_match_finite_differences_of_the_numpy_loss(kind):
     stage = network.stages()[-1]
 
     def loss(trained, rows, noise):
-        return sum(
-            network.loss(params | trained, batch._replace(rows=rows, noise=noise), stage.variant).values()
-        )
+        return sum(network.loss(params | trained, batch._replace(rows=rows, noise=noise), stage.variant).values())
 
     with jax.enable_x64():
         vector, unravel = ravel_pytree({name: params[name] for name in stage.trains})
-        gradient = jax.jit(
-            jax.grad(lambda v: loss(unravel(v), jnp.array(batch.rows), jnp.array(batch.noise)))
-        )(vector)
+        gradient = jax.jit(jax.grad(lambda v: loss(unravel(v), jnp.array(batch.rows), jnp.array(batch.noise))))(vector)
         for direction in np.random.default_rng(1).normal(size=(3, len(vector))):
             up, down = (
-                loss(jax.tree.map(np.asarray, unravel(vector + step * direction)), *batch[:2])
-                for step in (1e-6, -1e-6)
+                loss(jax.tree.map(np.asarray, unravel(vector + step * direction)), *batch[:2]) for step in (1e-6, -1e-6)
             )
             assert float(gradient @ direction) == pytest.approx((up - down) / 2e-6, rel=1e-4)
 
@@ -58,9 +53,7 @@ def test_dvagmm_loss_is_the_papers():
     code = mean + np.exp(log_variance / 2) * batch.noise[:, :1]
     rebuilt = perceptron(params["decoder"], code)
     distance = np.linalg.norm(rows - rebuilt, axis=1)
-    cosine = (rows * rebuilt).sum(axis=1) / (
-        np.linalg.norm(rows, axis=1) * np.linalg.norm(rebuilt, axis=1) + 1e-3
-    )
+    cosine = (rows * rebuilt).sum(axis=1) / (np.linalg.norm(rows, axis=1) * np.linalg.norm(rebuilt, axis=1) + 1e-3)
     z = np.c_[code, cosine, distance]
     gammas = special.softmax(perceptron(params["estimation"], z), axis=1).T
     covariances = [np.cov(z.T, aweights=gamma, bias=True) for gamma in gammas]
@@ -137,9 +130,7 @@ def test_divergence_is_an_error_and_leaves_no_model(kind):
 
 def test_five_labels_among_many_rows_reach_every_batch():
     rows, anomalies = np.zeros((100_000, 1), np.float32), np.ones((5, 1), np.float32)
-    feed = loop.feed(
-        csvae.ComplementaryVae().sized_for(*rows.shape), rows, anomalies, 256, np.random.default_rng(0)
-    )
+    feed = loop.feed(csvae.ComplementaryVae().sized_for(*rows.shape), rows, anomalies, 256, np.random.default_rng(0))
     table = np.asarray(feed.rows)
     assert {table[next(feed.plan)[:-1]].sum() for _ in range(500)} == {32}
 

@@ -20,10 +20,7 @@ def test_a_download_is_checked_and_cached(tmp_path, monkeypatch):
     monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "cache")
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        address, checksum = (
-            f"http://127.0.0.1:{server.server_port}/served",
-            hashlib.sha256(b"rows").hexdigest(),
-        )
+        address, checksum = (f"http://127.0.0.1:{server.server_port}/served", hashlib.sha256(b"rows").hexdigest())
         sources = {
             "a/good": (address, checksum),
             "a/changed": (address, "0" * 64),
@@ -57,17 +54,11 @@ def test_an_interrupted_experiment_resumes(tmp_path):
 
 @pytest.mark.usefixtures("data")
 def test_the_splits_are_the_papers():
-    for name, rows, share in (
-        ("KDDCUP", 494_021, 0.197),
-        ("KDDCUP-Rev", 121_597, 0.2),
-        ("Thyroid", 3772, 0.025),
-    ):
+    for name, rows, share in (("KDDCUP", 494_021, 0.197), ("KDDCUP-Rev", 121_597, 0.2), ("Thyroid", 3772, 0.025)):
         train, test = comparison.split(name, 0.0, Schedule(), run=0)
         assert (len(test.labels), train.labels.sum()) == (rows // 2, 0)
         assert test.labels.mean() == pytest.approx(share, abs=0.007)
-    assert comparison.split("KDDCUP", 0.05, Schedule(), 0)[0].labels.sum() == pytest.approx(
-        0.05 * 97_278 / 2, rel=0.02
-    )
+    assert comparison.split("KDDCUP", 0.05, Schedule(), 0)[0].labels.sum() == pytest.approx(0.05 * 97_278 / 2, rel=0.02)
     train, tests = complement.split(("MNIST", "123/456/789"), Schedule(), run=0)
     assert train.labels.sum() == 100
     assert [set(test.labels) for test in tests] == [{1, 2, 3}, {4, 5, 6}, {7, 8, 9}]
@@ -76,15 +67,7 @@ def test_the_splits_are_the_papers():
 @pytest.mark.usefixtures("data")
 def test_dvagmm_beats_the_published_figure_and_its_control_on_thyroid(oddrow):
     printed = oddrow(
-        "reproduce",
-        "comparison",
-        "--sets",
-        "thyroid",
-        "--methods",
-        "DVAGMM-default",
-        "untrained",
-        "--runs",
-        4,
+        "reproduce", "comparison", "--sets", "thyroid", "--methods", "DVAGMM-default", "untrained", "--runs", 4
     ).out
     trained, control = pl.read_csv("oddrow-results/comparison.csv")["f1"]
     assert "0.4951" in printed

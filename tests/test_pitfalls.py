@@ -27,9 +27,7 @@ def fresh(rows=60):
 
 
 def changed(table, column, value):
-    return table.with_columns(
-        pl.when(pl.int_range(pl.len()) == 1).then(pl.lit(value)).otherwise(column).alias(column)
-    )
+    return table.with_columns(pl.when(pl.int_range(pl.len()) == 1).then(pl.lit(value)).otherwise(column).alias(column))
 
 
 @every
@@ -51,8 +49,7 @@ def test_a_row_of_zeros_after_scaling(kind):
 @few_rows
 @pytest.mark.parametrize("kind", MAIN)
 @pytest.mark.parametrize(
-    ("rows", "width", "batch"),
-    [(65, 5, 64), (10, 5, 1024), (200, 1, None), (40, 300, None), (20, 2000, None)],
+    ("rows", "width", "batch"), [(65, 5, 64), (10, 5, 1024), (200, 1, None), (40, 300, None), (20, 2000, None)]
 )
 def test_odd_shapes(kind, rows, width, batch):
     table = np.random.default_rng(0).normal(size=(rows + 1, width))
@@ -120,9 +117,7 @@ def test_a_score_does_not_depend_on_the_rows_around_it(kind):
     model, table = on_flows(kind), fresh(3000)
     scores, order = model.anomaly_score(table), np.random.default_rng(0).permutation(3000)
     np.testing.assert_array_equal(model.anomaly_score(table[order]), scores[order])
-    np.testing.assert_array_equal(
-        [model.anomaly_score(table.row(at, named=True))[0] for at in range(20)], scores[:20]
-    )
+    np.testing.assert_array_equal([model.anomaly_score(table.row(at, named=True))[0] for at in range(20)], scores[:20])
 
 
 @pytest.mark.parametrize("kind", MAIN)
@@ -168,18 +163,9 @@ def test_fresh_rows_are_flagged_at_the_rate_and_not_by_quota(kind):
         ),
         (
             DVAGMM,
-            {
-                "n_components": 2,
-                "estimation_size": 5,
-                "dropout": 0.1,
-                "energy_weight": 1.0,
-                "covariance_weight": 1.0,
-            },
+            {"n_components": 2, "estimation_size": 5, "dropout": 0.1, "energy_weight": 1.0, "covariance_weight": 1.0},
         ),
-        (
-            ComplementaryVAE,
-            {"spread": 3.0, "kl_weight": 5.0, "n_draws": 3, "divergence": "published", "scoring": "kl"},
-        ),
+        (ComplementaryVAE, {"spread": 3.0, "kl_weight": 5.0, "n_draws": 3, "divergence": "published", "scoring": "kl"}),
         (baselines.DCN, {"n_components": 2, "cluster_weight": 2.0}),
         (baselines.DSEBM, {"noise": 0.1, "scoring": "reconstruction"}),
         (baselines.OCSVM, {"nu": 0.4, "max_rows": 100, "scaling": "range"}),
@@ -227,7 +213,7 @@ def test_columns_are_matched_by_name(kind):
     model, table = on_flows(kind), fresh()
     shuffled = table.select(*reversed(table.columns), extra=1).drop("uid").rename({"bytes": " BYTES "})
     np.testing.assert_array_equal(model.anomaly_score(shuffled), model.anomaly_score(table))
-    with pytest.raises(InputError, match="lacks 1 column.*'packets'"):
+    with pytest.raises(InputError, match=r"lacks 1 column.*'packets'"):
         model.anomaly_score(table.drop("packets"))
 
 
@@ -259,11 +245,6 @@ def test_thousands_of_categories_have_bounded_width_and_new_ones_count():
     )
     model = quick(Detector, assume_clean=True).fit(table)
     assert table["host"].n_unique() > 3000
-    assert (
-        model.model_.scorer.measure(lambda _, features: features, model.model_.schema.cells(table[:9])).shape[
-            1
-        ]
-        < 30
-    )
+    assert model.model_.scorer.measure(lambda _, features: features, model.model_.schema.cells(table[:9])).shape[1] < 30
     common, new = model.anomaly_score({"host": ["10.0.0.1", "192.0.2.1"], "x": [0.0, 0.0]})
     assert new > common

@@ -36,15 +36,14 @@ def zipped(**members):
 
 
 def grouped(separator):
-    return TABLE.with_columns(
-        pl.Series("bytes", [f"{size:,}".replace(",", separator) for size in TABLE["bytes"]])
-    )
+    return TABLE.with_columns(pl.Series("bytes", [f"{size:,}".replace(",", separator) for size in TABLE["bytes"]]))
 
 
 def zeek():
     rows = TABLE.with_columns(pl.col("secure").cast(pl.String).str.head(1).str.to_uppercase())
     fields = "\t".join(["#fields", *TABLE.columns])
-    return f"#separator \\x09\n{fields}\n#types\tstring\n{rows.write_csv(separator=chr(9), include_header=False, null_value='-')}#close\t2024\n"
+    lines = rows.write_csv(separator="\t", include_header=False, null_value="-")
+    return f"#separator \\x09\n{fields}\n#types\tstring\n{lines}#close\t2024\n"
 
 
 def arff():
@@ -94,9 +93,7 @@ def test_a_variation_scores_as_the_clean_file_on_either_side(name, oddrow, tmp_p
     expected = quick(Detector).fit(TABLE).anomaly_score(TABLE)
     for fitted, scored in (("clean", "varied"), ("varied", "clean")):
         oddrow("fit", fitted, "-o", "model")
-        scores = pl.read_csv(oddrow("score", "model", scored).out.encode(), infer_schema=False)[
-            "anomaly_score"
-        ]
+        scores = pl.read_csv(oddrow("score", "model", scored).out.encode(), infer_schema=False)["anomaly_score"]
         np.testing.assert_array_equal(scores.cast(float), expected)
 
 

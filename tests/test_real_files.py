@@ -10,24 +10,12 @@ from oddrow import read_table
 
 FILES = {
     "flows/cicids2017_webattacks_raw_sample.csv": ["--label", "Label", "--normal", "BENIGN"],
-    "flows/cicids2017_cleaned_multiclass_sample.csv": [
-        "--label",
-        "Attack Type",
-        "--normal",
-        "Normal Traffic",
-    ],
+    "flows/cicids2017_cleaned_multiclass_sample.csv": ["--label", "Attack Type", "--normal", "Normal Traffic"],
     "flows/iot23_conn.log.labeled": ["--label", "label", "--normal", "Benign", "--ignore", "detailed-label"],
     "tables/sick.arff": ["--label", "Class", "--normal", "negative"],
     "tables/arrhythmia.data": ["--label", "c280", "--normal", "1"],
     "tables/bank-additional.csv": ["--label", "y", "--anomaly", "yes"],
-    "tables/ai4i2020.xlsx": [
-        "--label",
-        "Machine failure",
-        "--normal",
-        "0",
-        "--ignore",
-        "TWF,HDF,PWF,OSF,RNF",
-    ],
+    "tables/ai4i2020.xlsx": ["--label", "Machine failure", "--normal", "0", "--ignore", "TWF,HDF,PWF,OSF,RNF"],
     "nsl-kdd/KDDTest+.txt.gz": ["--label", "c42", "--normal", "normal", "--ignore", "c43"],
     "nsl-kdd/KDDTrain+_20Percent.txt.gz": ["--ignore", "c42", "--ignore", "c43"],
 }
@@ -54,15 +42,7 @@ def test_cells_are_those_that_the_csv_module_reads(oddrow, data):
 def test_dvagmm_from_the_raw_kdd_log(oddrow, data):
     labels = "--label", "c42", "--normal", "normal."
     oddrow(
-        "fit",
-        data / "kdd99/kddcup.data_10_percent.gz",
-        "--method",
-        "dvagmm",
-        *labels,
-        "--epochs",
-        20,
-        "-o",
-        "model",
+        "fit", data / "kdd99/kddcup.data_10_percent.gz", "--method", "dvagmm", *labels, "--epochs", 20, "-o", "model"
     )
     result = json.loads(oddrow("evaluate", "model", data / "kdd99/corrected.gz", *labels, "--json").out)
     assert result["rows"] == 311_029

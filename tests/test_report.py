@@ -70,13 +70,6 @@ def test_the_plots_are_python_functions(trained):
     model, table = load(trained / "flows.oddrow"), flows(400, seed=1, attacks=20)
     scores, scatter, roc, precision = Figure().subplots(4)
     assert plots.plot_scores(model, table, scores).lines[0].get_xdata()[0] == model.threshold_
-    assert (
-        sum(len(points.get_offsets()) for points in plots.plot_map(model, table, scatter).collections) == 400
-    )
+    assert sum(len(points.get_offsets()) for points in plots.plot_map(model, table, scatter).collections) == 400
     for plot, ax in ((plots.plot_roc, roc), (plots.plot_precision_recall, precision)):
-        assert (
-            plot(model, table, table["label"], normal_label="normal", ax=ax)
-            .lines[1]
-            .get_label()
-            .endswith("1.000")
-        )
+        assert plot(model, table, table["label"], normal_label="normal", ax=ax).lines[1].get_label().endswith("1.000")

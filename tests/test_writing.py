@@ -70,11 +70,7 @@ def test_scoring_a_scored_file_loses_nothing(score, oddrow, trained):
 def test_control_characters_reach_the_terminal_inert(oddrow):
     table = flows(300, attacks=2).drop("label").rename({"bytes": "by\x1b[2Jtes"})
     table.with_columns(pl.col("service").replace("smtp", "[red]\x1b]0;x\x07")).write_csv("in.csv")
-    for outcome in (
-        oddrow("scan", "in.csv"),
-        oddrow("fit", "in.csv", "-o", "model"),
-        oddrow("info", "model"),
-    ):
+    for outcome in (oddrow("scan", "in.csv"), oddrow("fit", "in.csv", "-o", "model"), oddrow("info", "model")):
         assert "by\\x1b[2Jtes" in outcome.out + outcome.err
         assert not {"\x1b", "\x07"} & set(outcome.out + outcome.err)
 

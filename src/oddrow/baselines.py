@@ -76,9 +76,7 @@ class OCSVM(OutlierEstimator):
     scaling: Scaling = "standard"
 
     def recipe(self) -> Recipe:
-        require(
-            0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more"
-        )
+        require(0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more")
         return _SvmRecipe(self.nu, self.max_rows, Encoding(self.scaling))
 
 

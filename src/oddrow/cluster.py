@@ -62,17 +62,12 @@ def sample_on_cluster(address: str, table: Table, sampling: Sampling) -> Sample 
 
 def score_on_cluster(address: str, table: Table, output: Output, top: Top | None) -> Iterator[Part]:
     beside = Path(output.writer.path or table.paths[0]).resolve().parent
-    with (
-        TemporaryDirectory(dir=beside, prefix=".oddrow-") as folder,
-        _connected(address, table) as (client, shares),
-    ):
+    with TemporaryDirectory(dir=beside, prefix=".oddrow-") as folder, _connected(address, table) as (client, shares):
         spools = [Path(folder, str(number)) for number in range(len(shares))]
 
         def run(title: str, function: Callable[..., Any], *columns: Sequence[Any]) -> Iterator[Any]:
             tasks = (_Task(function, output, *row) for row in zip(shares, spools, *columns, strict=True))
-            return _results(
-                [client.submit(task, pure=False, priority=-at) for at, task in enumerate(tasks)], title
-            )
+            return _results([client.submit(task, pure=False, priority=-at) for at, task in enumerate(tasks)], title)
 
         cuts: Sequence[Cut | None] = [None] * len(shares)
         if top is not None:
@@ -82,10 +77,7 @@ def score_on_cluster(address: str, table: Table, output: Output, top: Top | None
             with spool.open("rb") as file:
                 while length := int.from_bytes(file.read(_LENGTH_BYTES)):
                     part = file.read(length)
-                    yield (
-                        part if output.writer.format in TEXT_FORMATS else pl.read_ipc(io.BytesIO(part)),
-                        drift,
-                    )
+                    yield (part if output.writer.format in TEXT_FORMATS else pl.read_ipc(io.BytesIO(part)), drift)
                     drift = Drift()
             spool.unlink()
             if drift.rows:  # no row of this file was kept
@@ -110,9 +102,7 @@ def _connected(address: str, table: Table) -> Iterator[tuple[Any, list[_Share]]]
         try:
             yield client, [_Share(table, at) for at in range(len(table.paths))]
         except KilledWorker as error:
-            raise InputError(
-                "one file killed every worker that tried it; give the workers more memory"
-            ) from error
+            raise InputError("one file killed every worker that tried it; give the workers more memory") from error
 
 
 def _results(futures: list[Any], title: str) -> Iterator[Any]:
@@ -131,9 +121,7 @@ def _sample(share: _Share, sampling: Sampling) -> Sample | None:
 
 
 def _merged(*results: tuple[Sample | None, list[str]]) -> tuple[Sample | None, list[str]]:
-    return merge_some(*(sample for sample, _ in results)), [
-        text for _, messages in results for text in messages
-    ]
+    return merge_some(*(sample for sample, _ in results)), [text for _, messages in results for text in messages]
 
 
 def _save_scores(output: Output, share: _Share, spool: Path) -> None:

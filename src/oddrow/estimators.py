@@ -91,7 +91,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator, ABC):
         """Become the estimator of a fitted model."""
         self.model_ = model
         self.n_features_in_ = len(model.schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.has_names:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         return self
@@ -205,15 +205,11 @@ class NetworkEstimator(OutlierEstimator):
     network: ClassVar[type[Network]]
 
     def recipe(self) -> Recipe:
-        given = self.get_params() | {
-            "hidden_sizes": None if self.hidden_sizes is None else tuple(self.hidden_sizes)
-        }
+        given = self.get_params() | {"hidden_sizes": None if self.hidden_sizes is None else tuple(self.hidden_sizes)}
         network = self.network(
             **{field.name: given[field.name] for field in fields(self.network) if field.name in given}
         )
-        return NetworkRecipe(
-            network, self.epochs, self.batch_size, self.learning_rate, self.scaling, self.verbose
-        )
+        return NetworkRecipe(network, self.epochs, self.batch_size, self.learning_rate, self.scaling, self.verbose)
 
     @property
     def n_steps_(self) -> int:

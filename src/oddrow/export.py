@@ -29,9 +29,7 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
     model = fitted if isinstance(fitted, Model) else fitted.fitted_model()
     features = model.schema.features
     inputs = {
-        column.name: ndx.argument(
-            shape=("rows",), dtype=ndx.utf8 if column.role == "category" else ndx.float64
-        )
+        column.name: ndx.argument(shape=("rows",), dtype=ndx.utf8 if column.role == "category" else ndx.float64)
         for column in model.schema.columns
         if column in features
     }
@@ -51,7 +49,7 @@ def _cells(column: Column, values: Any) -> Any:
         spelling: code
         for value in column.values
         for spelling in _spellings(value)
-        if (code := column.read(spelling)) != UNSEEN
+        if (code := column.read(spelling)) is not None and code != UNSEEN
     }
     return ndx.astype(static_map(values, codes, UNSEEN), ndx.float64)
 

@@ -31,9 +31,7 @@ def tabulated(titles: Sequence[str], rows: Iterable[Sequence[str]], alignments: 
     widths = [max(map(len, column)) for column in zip(*table, strict=True)][:-1]
     lines = []
     for row in table:
-        start = "".join(
-            f"{cell:{side}{width}}  " for cell, side, width in zip(row, alignments, widths, strict=False)
-        )
+        start = "".join(f"{cell:{side}{width}}  " for cell, side, width in zip(row, alignments, widths, strict=False))
         room = max(shutil.get_terminal_size().columns - len(start), 30)
         first, *rest = (textwrap.wrap(row[-1], room) if sys.stdout.isatty() else None) or [row[-1]]
         lines += [(start + first).rstrip(), *(" " * len(start) + line for line in rest)]

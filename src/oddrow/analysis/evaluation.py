@@ -139,9 +139,7 @@ class Tally:
         alarms: Counter[str] = Counter()
         for label, size in sorted(self.labels.items(), key=lambda pair: (-pair[1], pair[0])):
             if self.rule.status_of(label) == ANOMALY:
-                kind = spellings.setdefault(
-                    label_key(label), label if len(spellings) < _MOST_KINDS else _OTHER_KINDS
-                )
+                kind = spellings.setdefault(label_key(label), label if len(spellings) < _MOST_KINDS else _OTHER_KINDS)
                 sizes[kind] += size
                 alarms[kind] += self._flagged[label]
         flagged, hits, anomalies = self._flagged.total(), alarms.total(), sizes.total()
@@ -157,8 +155,7 @@ class Tally:
             f1=2 * hits / (flagged + anomalies),
             false_alarm_rate=(flagged - hits) / (self.labels.total() - anomalies),
             kinds=[
-                Kind(kind, size, alarms[kind] / size, label_key(kind) in seen)
-                for kind, size in sizes.most_common()
+                Kind(kind, size, alarms[kind] / size, label_key(kind) in seen) for kind, size in sizes.most_common()
             ],
         )
 
@@ -169,12 +166,7 @@ def model_of(fitted: Any) -> Model:
 
 
 def tally_of(
-    model: Model,
-    table: Any,
-    labels: Any,
-    normal_label: Any,
-    anomaly_label: Any,
-    top: int | float | None = None,
+    model: Model, table: Any, labels: Any, normal_label: Any, anomaly_label: Any, top: int | float | None = None
 ) -> Tally:
     if normal_label is None and anomaly_label is None:
         raise InputError("say which labels are which, with normal_label or anomaly_label")
@@ -200,6 +192,4 @@ def evaluate(
     Rows are flagged at the model's threshold, or with `top`, the oddest so many (an int) or that share (a float).
     """
     fitted = model_of(model)
-    return tally_of(fitted, table, labels, normal_label, anomaly_label, top).evaluation(
-        fitted.training.anomaly_kinds
-    )
+    return tally_of(fitted, table, labels, normal_label, anomaly_label, top).evaluation(fitted.training.anomaly_kinds)

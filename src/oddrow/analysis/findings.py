@@ -71,9 +71,7 @@ def findings_in(model: Model, scored: Scored, labels: list[object] | None) -> di
                 )
             )
     if labels is not None:
-        for (at, label), count in Counter(
-            zip(copies.tolist(), (labels[row] for row in rows), strict=True)
-        ).items():
+        for (at, label), count in Counter(zip(copies.tolist(), (labels[row] for row in rows), strict=True)).items():
             found[reasons[at][0][:2]].labels[text_of(label)] += count
     return found
 
@@ -101,7 +99,4 @@ class Findings:
 
 def title_of(model: Model, finding: Finding) -> str:
     causes = [(feature, kind) for feature, kind in finding.shared if (feature, kind) != LIKE_LABELLED[:2]]
-    return (
-        "; ".join(f"{model.schema.features[feature].name} {kind}" for feature, kind in causes[:3])
-        or "mixed reasons"
-    )
+    return "; ".join(f"{model.schema.features[feature].name} {kind}" for feature, kind in causes[:3]) or "mixed reasons"

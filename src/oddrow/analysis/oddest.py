@@ -21,7 +21,7 @@ class OddRow:
     is_flagged: bool
     reasons: str
     cells: dict[str, object]
-    copies: int
+    copies: int = 0
 
 
 @dataclass
@@ -36,9 +36,7 @@ class Oddest:
     def add(self, model: Model, scored: Scored) -> None:
         lowest = self.rows[-1].score if len(self._kept) == self.most else -np.inf
         candidates = np.flatnonzero(scored.scores >= lowest)
-        keys, first, copies = np.unique(
-            fingerprints(scored.cells[candidates]), return_index=True, return_counts=True
-        )
+        keys, first, copies = np.unique(fingerprints(scored.cells[candidates]), return_index=True, return_counts=True)
         best = np.lexsort((first, -scored.scores[candidates[first]]))[: self.most]
         rows, chunk = candidates[first[best]], scored.chunk
         wanted = np.isin(np.arange(len(scored.scores)), rows)
@@ -47,9 +45,11 @@ class Oddest:
         for key, row, count, p_value in zip(
             keys[best].tolist(), rows.tolist(), copies[best].tolist(), p_values.tolist(), strict=True
         ):
-            place = chunk.source, chunk.unit, int(chunk.lines[row])
-            verdict = float(scored.scores[row]), p_value, bool(scored.flagged[row]), reasons[row]
-            self._kept.setdefault(
-                key, OddRow(*place, *verdict, chunk.frame.row(row, named=True), 0)
-            ).copies += count
+            if key not in self._kept:
+                line, score, is_flagged = int(chunk.lines[row]), float(scored.scores[row]), bool(scored.flagged[row])
+                cells = chunk.frame.row(row, named=True)
+                self._kept[key] = OddRow(
+                    chunk.source, chunk.unit, line, score, p_value, is_flagged, reasons[row], cells
+                )
+            self._kept[key].copies += count
         self._kept = dict(sorted(self._kept.items(), key=lambda pair: -pair[1].score)[: self.most])

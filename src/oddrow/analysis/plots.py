@@ -30,37 +30,21 @@ def plot_map(model: Any, table: Any, ax: Axes | None = None) -> Axes:
 
 
 def plot_roc(
-    model: Any,
-    table: Any,
-    labels: Any,
-    *,
-    normal_label: Any = None,
-    anomaly_label: Any = None,
-    ax: Axes | None = None,
+    model: Any, table: Any, labels: Any, *, normal_label: Any = None, anomaly_label: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Recall against the false-alarm rate. Labels are read as in `oddrow.evaluate`."""
-    return draw_roc(
-        _or_new(ax), tally_of(model_of(model), table, labels, normal_label, anomaly_label).curves()
-    )
+    return draw_roc(_or_new(ax), tally_of(model_of(model), table, labels, normal_label, anomaly_label).curves())
 
 
 def plot_precision_recall(
-    model: Any,
-    table: Any,
-    labels: Any,
-    *,
-    normal_label: Any = None,
-    anomaly_label: Any = None,
-    ax: Axes | None = None,
+    model: Any, table: Any, labels: Any, *, normal_label: Any = None, anomaly_label: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Precision against recall. Labels are read as in `oddrow.evaluate`."""
     tally = tally_of(model_of(model), table, labels, normal_label, anomaly_label)
     return draw_precision_recall(_or_new(ax), tally.curves())
 
 
-def draw_scores(
-    ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.ndarray, threshold: float
-) -> Axes:
+def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.ndarray, threshold: float) -> Axes:
     """`weights` are the rows that each score stands for."""
     low, middle, high = np.quantile(np.r_[scores, threshold], [0, 0.5, 1])
     # Energies can span many orders of magnitude, which a linear axis would squeeze into one bar.
@@ -91,7 +75,14 @@ def draw_map(ax: Axes, model: Model, cells: np.ndarray, flagged: np.ndarray) -> 
     size = 18 if len(cells) < 1000 else 7
     for part, colour, label in ((~flagged, NORMAL, "not flagged"), (flagged, ODD, "flagged")):
         ax.scatter(
-            *points[part].T, s=size, color=colour, alpha=0.55, linewidths=0, label=label, rasterized=True
+            points[part, 0],
+            points[part, 1],
+            s=size,
+            color=colour,
+            alpha=0.55,
+            linewidths=0,
+            label=label,
+            rasterized=True,
         )
     ax.set(xticks=[], yticks=[])
     ax.legend(frameon=False, markerscale=1.5)
@@ -100,12 +91,7 @@ def draw_map(ax: Axes, model: Model, cells: np.ndarray, flagged: np.ndarray) -> 
 
 def draw_roc(ax: Axes, curves: Curves) -> Axes:
     ax.plot([0, 1], [0, 1], color=MUTED, linestyle=":", linewidth=1)
-    ax.plot(
-        np.r_[0, curves.false_alarm_rates],
-        np.r_[0, curves.recalls],
-        color=ODD,
-        label=f"AUROC {curves.auroc:.3f}",
-    )
+    ax.plot(np.r_[0, curves.false_alarm_rates], np.r_[0, curves.recalls], color=ODD, label=f"AUROC {curves.auroc:.3f}")
     ax.legend(frameon=False, loc="lower right")
     return tidied(ax, "false-alarm rate", "recall")
 

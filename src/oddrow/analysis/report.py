@@ -88,9 +88,7 @@ class Report:
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         environment.filters |= {"count": "{:,}".format, "percent": percent, "text": _as_text}
-        environment.filters["file_name"] = lambda path: (
-            Path(path).name
-        )  # a page that is shared keeps no folders
+        environment.filters["file_name"] = lambda path: Path(path).name  # a page that is shared keeps no folders
         findings, rows = self.findings.ranked(), self.oddest.rows
         has_curves = self.tally is not None and self.tally.has_both_classes
         page = environment.from_string(template).render(
@@ -105,9 +103,7 @@ class Report:
             rows=rows,
             columns=list(dict.fromkeys(name for row in rows for name in row.cells))[:_MOST_COLUMNS],
             has_one_source=len({row.source for row in rows}) == 1,
-            evaluation=self.tally.evaluation(self.model.training.anomaly_kinds)
-            if self.tally and has_curves
-            else None,
+            evaluation=self.tally.evaluation(self.model.training.anomaly_kinds) if self.tally and has_curves else None,
             most_kinds=_MOST_KINDS,
             pictures=self._pictures(self._lowest_flagged if is_top else self.model.threshold, has_curves),
         )
@@ -119,9 +115,7 @@ class Report:
         cells = np.r_[self._mapped[False], self._mapped[True]][:, 1:]
         pictures = {
             "scores": _picture(plots.draw_scores, scores, flagged, weights, threshold),
-            "map": _picture(
-                plots.draw_map, self.model, cells, np.arange(len(cells)) >= len(self._mapped[False])
-            ),
+            "map": _picture(plots.draw_map, self.model, cells, np.arange(len(cells)) >= len(self._mapped[False])),
         }
         if self.tally and has_curves:
             curves = self.tally.curves()

@@ -16,9 +16,7 @@ class _OneLineErrors(Parser):
 
 
 def parser() -> Parser:
-    root = _OneLineErrors(
-        prog="oddrow", description="Find the odd rows in a table.", epilog="Start with: oddrow demo"
-    )
+    root = _OneLineErrors(prog="oddrow", description="Find the odd rows in a table.", epilog="Start with: oddrow demo")
     root.add_argument("--version", action="version", version=f"oddrow {__version__}")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -27,9 +25,7 @@ def parser() -> Parser:
         if takes_model:
             one.add_argument("model", metavar="MODEL", help="a file that `oddrow fit` wrote")
         if takes_files:
-            one.add_argument(
-                "files", nargs="+", metavar="FILE", help="a table, a glob, or - for standard input"
-            )
+            one.add_argument("files", nargs="+", metavar="FILE", help="a table, a glob, or - for standard input")
             _reading(one)
         return one
 
@@ -47,12 +43,8 @@ def parser() -> Parser:
     for add in (_labels, _fitting, _rate, _cluster):
         add(fit)
 
-    score = command(
-        "score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True
-    )
-    _output(
-        score, ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx (default: CSV on standard output)"
-    )
+    score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
+    _output(score, ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx (default: CSV on standard output)")
     for add in (_flagging, _writing, _cluster):
         add(score)
 
@@ -61,9 +53,7 @@ def parser() -> Parser:
     _labels(evaluate, required=True)
     _flagging(evaluate)
 
-    report = command(
-        "report", "write one HTML page of findings and plots", takes_model=True, takes_files=True
-    )
+    report = command("report", "write one HTML page of findings and plots", takes_model=True, takes_files=True)
     _output(report, "the page to write", required=True)
     _labels(report)
     _flagging(report)
@@ -93,12 +83,7 @@ def _output(one: Parser, what: str, default: str | None = None, required: bool =
 def _reading(one: Parser) -> None:
     add = one.add_argument_group("reading (found from the file unless given)").add_argument
     add("--encoding", type=_encoding, metavar="NAME", help="of text files (default: UTF-8)")
-    add(
-        "--delimiter",
-        type=lambda text: "\t" if text in ("\\t", "tab") else text,
-        metavar="CHAR",
-        help="between cells",
-    )
+    add("--delimiter", type=lambda text: "\t" if text in ("\\t", "tab") else text, metavar="CHAR", help="between cells")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row holds names")
     add("--sheet", metavar="NAME", help="of a workbook")
@@ -115,13 +100,7 @@ def _labels(one: Parser, required: bool = False) -> None:
         metavar="V",
         help="marks normal rows; alone, it makes other labels anomalies",
     )
-    add(
-        "--anomaly",
-        action="append",
-        default=[],
-        metavar="V",
-        help="marks anomalies; both options may be repeated",
-    )
+    add("--anomaly", action="append", default=[], metavar="V", help="marks anomalies; both options may be repeated")
 
 
 def _fitting(one: Parser) -> None:
@@ -152,17 +131,11 @@ def _writing(one: Parser) -> None:
     add("--explain", action="store_true", help="add a `reasons` column, filled for flagged rows")
     add("--explain-all", action="store_true", help="fill it for every row")
     add("--format", choices=("csv", "tsv", "jsonl", "parquet", "xlsx"), help="default: by the output's name")
-    add(
-        "--no-escape",
-        action="store_true",
-        help="in CSV, do not put ' before cells that would become formulas",
-    )
+    add("--no-escape", action="store_true", help="in CSV, do not put ' before cells that would become formulas")
 
 
 def _cluster(one: Parser) -> None:
-    one.add_argument(
-        "--scheduler", metavar="ADDRESS", help="share the work among this Dask cluster's workers"
-    )
+    one.add_argument("--scheduler", metavar="ADDRESS", help="share the work among this Dask cluster's workers")
 
 
 def _count(text: str) -> int:
@@ -177,9 +150,7 @@ def _share(text: str) -> float:
     except ValueError:
         share = 0.0
     if not 0 < share < 1:
-        raise argparse.ArgumentTypeError(
-            f"expected a share between 0 and 1, such as 0.01 or 1%; got {text!r}"
-        )
+        raise argparse.ArgumentTypeError(f"expected a share between 0 and 1, such as 0.01 or 1%; got {text!r}")
     return share
 
 

@@ -27,14 +27,10 @@ def run(options: Namespace) -> None:
     benign, malignant = (rng.permutation(np.flatnonzero(labels == kind)) for kind in ("benign", "malignant"))
     train = np.r_[benign[:_BENIGN_ROWS], malignant[:_LABELS]]
     test = np.setdiff1d(np.arange(len(labels)), train)
-    detector = Detector(
-        normal_label="benign", anomaly_label="malignant", false_alarm_rate=_RATE, random_state=0
-    )
+    detector = Detector(normal_label="benign", anomaly_label="malignant", false_alarm_rate=_RATE, random_state=0)
     model = detector.fit(table[train], labels[train]).fitted_model()
 
-    report = Report(
-        model, "the Wisconsin breast cancer table", tally := Tally(LabelRule(("benign",), ("malignant",)))
-    )
+    report = Report(model, "the Wisconsin breast cancer table", tally := Tally(LabelRule(("benign",), ("malignant",))))
     scored = Scored.of(model, Chunk(table[test], table[test], "breast cancer", test + 1, unit="row"))
     report.add(Digest.of(model, scored, pl.Series(labels[test])))
     report.save(options.output)
@@ -42,7 +38,8 @@ def run(options: Namespace) -> None:
     hits = round(result.recall * result.anomalies)
     show(
         [
-            f"Oddrow learnt from {_BENIGN_ROWS} benign tumours and {_LABELS} malignant ones, then judged {len(test)} others.",
+            f"Oddrow learnt from {_BENIGN_ROWS} benign tumours and {_LABELS} malignant ones, "
+            f"then judged {len(test)} others.",
             f"It flagged {hits} of the {result.anomalies} malignant tumours (AUROC {result.auroc:.3f}).",
             f"It also flagged {result.flagged - hits} of the {result.rows - result.anomalies} benign ones: "
             f"{result.false_alarm_rate:.1%}, where {_RATE:.0%} was allowed.",

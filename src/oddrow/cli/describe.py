@@ -10,11 +10,7 @@ from oddrow.terminal import tabulated
 def describe_training(model: Model) -> list[str]:
     training, calibration = model.training, model.calibration
     unlabelled = training.rows - training.confirmed_normal - training.anomalies
-    shares = {
-        "unlabelled": unlabelled,
-        "confirmed normal": training.confirmed_normal,
-        "anomalous": training.anomalies,
-    }
+    shares = {"unlabelled": unlabelled, "confirmed normal": training.confirmed_normal, "anomalous": training.anomalies}
     lines = [
         f"Method: {model.scorer.method}"
         + (f", trained for {counted(training.steps, 'step')}" if training.steps else ""),
@@ -22,16 +18,11 @@ def describe_training(model: Model) -> list[str]:
         + (f" ({training.sampled_rows:,} sampled)" if training.sampled_rows < training.rows else ""),
     ]
     if training.anomaly_kinds:
-        use = (
-            ""
-            if model.scorer.method in ("detector", "csvae")
-            else " (left out: this method cannot learn from them)"
-        )
+        use = "" if model.scorer.method in ("detector", "csvae") else " (left out: this method cannot learn from them)"
         lines.append(f"Labelled anomalies: {listed(training.anomaly_kinds, 5)}{use}")
     if training.history:
         lines.append(
-            "Final loss: "
-            + ", ".join(f"{name} {values[-1]:.4g}" for name, values in training.history.items())
+            "Final loss: " + ", ".join(f"{name} {values[-1]:.4g}" for name, values in training.history.items())
         )
     basis = (
         "an estimate, as unlabelled rows may hold anomalies"
@@ -49,9 +40,9 @@ def describe_columns(model: Model, most: int) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
     for column in sorted(model.schema.columns, key=lambda column: column.role == "ignored"):
-        groups.setdefault(
-            f"left out: {column.remark}" if column.role == "ignored" else column.role, []
-        ).append(column.name)
+        groups.setdefault(f"left out: {column.remark}" if column.role == "ignored" else column.role, []).append(
+            column.name
+        )
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
     rows = [
@@ -69,6 +60,7 @@ def describe_each_column(model: Model) -> list[str]:
         if column.role == "number":
             detail = f"usually {' to '.join(dict.fromkeys(map(amount, usual[column])))} {column.unit}"
         elif column.role == "category" and not detail:
-            detail = f"{'' if column.is_complete else 'over '}{counted(len(column.values), 'value')}: {listed(column.values, 3)}"
+            count = "over " * (not column.is_complete) + counted(len(column.values), "value")
+            detail = f"{count}: {listed(column.values, 3)}"
         rows.append((column.name, column.role, detail))
     return tabulated(("column", "role", "detail"), rows, "<<<")

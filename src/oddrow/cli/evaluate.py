@@ -25,10 +25,7 @@ def run(options: Namespace) -> None:
 
 def describe(result: Evaluation) -> list[str]:
     figures = [
-        (
-            "rows",
-            f"{result.rows:,}" + (f" (and {result.unlabelled:,} unlabelled)" if result.unlabelled else ""),
-        ),
+        ("rows", f"{result.rows:,}" + (f" (and {result.unlabelled:,} unlabelled)" if result.unlabelled else "")),
         ("anomalies", f"{result.anomalies:,}"),
         ("AUROC", f"{result.auroc:.4f}"),
         ("average precision", f"{result.average_precision:.4f}"),

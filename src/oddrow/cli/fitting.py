@@ -12,7 +12,7 @@ from oddrow.fitting.recipe import Recipe
 from oddrow.methods.csvae import ComplementaryVae
 from oddrow.methods.dvagmm import Dvagmm
 from oddrow.model.model import Model
-from oddrow.tables.labels import NORMAL, UNLABELLED
+from oddrow.tables.labels import UNLABELLED
 from oddrow.tables.names import name_key, require
 from oddrow.tables.reading import Table
 from oddrow.tables.sampling import Sample, Sampling, merge
@@ -30,9 +30,7 @@ def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
         raise InputError("--seed must be 0 or more")
     roles.pop(label or "", None)
     recipe, settings = _recipe(options)
-    sampling = Sampling(
-        label, rule, tuple(name for name, role in roles.items() if role == "category"), options.seed
-    )
+    sampling = Sampling(label, rule, tuple(name for name, role in roles.items() if role == "category"), options.seed)
     if getattr(options, "scheduler", None):
         from oddrow.cluster import sample_on_cluster
 
@@ -48,9 +46,7 @@ def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
         note(sample.announcement)
     if options.method == "auto":
         settings["normal_label"] = list(rule.normal) or None
-        settings["assume_clean"] = (
-            options.clean or not sample.totals[UNLABELLED] and sample.totals[NORMAL] > 0
-        )
+        settings["assume_clean"] = options.clean or not sample.totals[UNLABELLED]
     settings |= {
         "anomaly_label": list(rule.anomaly) or None,
         "column_roles": roles or None,

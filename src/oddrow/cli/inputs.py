@@ -46,16 +46,13 @@ def input_paths(options: Namespace) -> list[str]:
     paths = expand(options.files)
     if output := getattr(options, "output", None):
         check_output(
-            output,
-            [*("/dev/stdin" if path == "-" else path for path in paths), getattr(options, "model", "")],
+            output, [*("/dev/stdin" if path == "-" else path for path in paths), getattr(options, "model", "")]
         )
     return paths
 
 
 @contextmanager
-def open_table(
-    options: Namespace, model: Model | None = None, is_read_twice: bool = False
-) -> Iterator[Table]:
+def open_table(options: Namespace, model: Model | None = None, is_read_twice: bool = False) -> Iterator[Table]:
     """A pipe that must be read twice is first copied to a private folder."""
     paths = input_paths(options)
     if not is_read_twice or all(path != "-" and Path(path).is_file() for path in paths):
@@ -90,9 +87,7 @@ def label_rule(options: Namespace) -> LabelRule:
     if options.label is not None and not (options.normal or options.anomaly):
         raise InputError("--label needs --normal or --anomaly, to say what its values mean")
     return LabelRule(
-        tuple(options.normal),
-        tuple(options.anomaly),
-        rest_are_anomalies=not options.anomaly and bool(options.normal),
+        tuple(options.normal), tuple(options.anomaly), rest_are_anomalies=not options.anomaly and bool(options.normal)
     )
 
 
@@ -103,9 +98,7 @@ def label_reader(label: str, table: Table) -> Callable[[Chunk], pl.Series]:
     def labels_of(chunk: Chunk) -> pl.Series:
         found = find(name, chunk.values.columns)
         return (
-            as_text(chunk.values[found])
-            if found
-            else pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+            as_text(chunk.values[found]) if found else pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
         )
 
     return labels_of

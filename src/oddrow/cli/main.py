@@ -32,9 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             note(f"oddrow: {error}")
             return BAD_INPUT
         except OSError as error:
-            note(
-                f"oddrow: {error.filename or getattr(options, 'output', None) or 'output'}: {error.strerror or error}"
-            )
+            note(f"oddrow: {error.filename or getattr(options, 'output', None) or 'output'}: {error.strerror or error}")
             return BAD_INPUT
         except KeyboardInterrupt:
             return 128 + signal.SIGINT

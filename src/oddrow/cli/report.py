@@ -19,9 +19,7 @@ def run(options: Namespace) -> None:
         others = len(table.sources) - 1
         title = Path(table.sources[0].name).name + (f" and {counted(others, 'more file')}" if others else "")
         report = Report(model, title, None if options.label is None else Tally(rule))
-        for digest in each_scored(
-            model, table, top, lambda scored: Digest.of(model, scored, labels_of(scored.chunk))
-        ):
+        for digest in each_scored(model, table, top, lambda scored: Digest.of(model, scored, labels_of(scored.chunk))):
             report.add(digest)
     if not report.drift.rows:
         raise InputError(f"{title} has no rows")

@@ -25,9 +25,7 @@ def run(options: Namespace) -> None:
     note(f"{counted(len(trials), 'trial')} ({schedule.name}). If interrupted, run the same command to go on.")
     summary = summarised(run_all(trials, schedule, folder / f"{name}-runs.csv"))
     keys = summary.select("set", "condition", pl.col("method").str.strip_suffix("-default")).rows()
-    summary = summary.with_columns(
-        published_f1=pl.Series([published.F1.get(key) for key in keys], dtype=pl.Float64)
-    )
+    summary = summary.with_columns(published_f1=pl.Series([published.F1.get(key) for key in keys], dtype=pl.Float64))
     write_csv(summary, folder / f"{name}.csv")
     for (data_set, condition), rows in summary.group_by("set", "condition", maintain_order=True):
         for prefix in ("seen_", "unseen_") if name == "complement" else ("",):
@@ -44,11 +42,7 @@ def run(options: Namespace) -> None:
 
 def _table(rows: pl.DataFrame, prefix: str) -> list[str]:
     def spread(mean: float | None, deviation: float | None) -> str:
-        return (
-            "diverged"
-            if mean is None
-            else f"{mean:.4f}" + ("" if deviation is None else f" ± {deviation:.3f}")
-        )
+        return "diverged" if mean is None else f"{mean:.4f}" + ("" if deviation is None else f" ± {deviation:.3f}")
 
     lines = [
         (
@@ -59,6 +53,4 @@ def _table(rows: pl.DataFrame, prefix: str) -> list[str]:
         )
         for row in rows.to_dicts()
     ]
-    return tabulated(
-        ("method", "runs", "precision", "recall", "F1", "AUROC", "published F1"), lines, "<><<<<<"
-    )
+    return tabulated(("method", "runs", "precision", "recall", "F1", "AUROC", "published F1"), lines, "<><<<<<")

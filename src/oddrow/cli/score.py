@@ -43,11 +43,7 @@ def output_of(options: Namespace, model: Model, table: Table) -> Output:
     additions = Additions(tuple(free_result_names(table.schema.names())), explain, options.only_flagged)
     columns = pl.Schema({**table.schema, **additions.schema})
     writer = Writer(
-        options.output,
-        format_of(options.output, options.format),
-        columns,
-        table.headings,
-        not options.no_escape,
+        options.output, format_of(options.output, options.format), columns, table.headings, not options.no_escape
     )
     return Output(model, table.columns, additions, writer)
 

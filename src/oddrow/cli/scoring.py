@@ -17,11 +17,7 @@ Result = TypeVar("Result")
 
 
 def each_scored(
-    model: Model,
-    table: Table,
-    top: Top | None,
-    finish: Callable[[Scored], Result],
-    show_progress: bool = True,
+    model: Model, table: Table, top: Top | None, finish: Callable[[Scored], Result], show_progress: bool = True
 ) -> Iterator[Result]:
     """`finish` of each scored chunk, in order."""
     chunks = watched(table, "Scoring", show_progress)

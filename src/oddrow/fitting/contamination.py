@@ -18,10 +18,7 @@ _MOST_ROWS = 4000
 def normal_ceiling(scores: np.ndarray, features: np.ndarray) -> float:
     """The score above which rows are taken for anomalies; infinity if none stand apart."""
     ordered = np.sort(scores)
-    lowest, highest = (
-        ordered[int((1 - _LARGEST_SHARE) * len(ordered))],
-        ordered[-min(_FEWEST_ROWS, len(ordered))],
-    )
+    lowest, highest = (ordered[int((1 - _LARGEST_SHARE) * len(ordered))], ordered[-min(_FEWEST_ROWS, len(ordered))])
     if not highest > lowest:
         return np.inf
     above_median = ordered[ordered > np.median(ordered)]
@@ -35,9 +32,7 @@ def normal_ceiling(scores: np.ndarray, features: np.ndarray) -> float:
     for stretch in np.array_split(np.arange(len(levels) - 1), 16):
         at = stretch[depths[stretch].argmax()]
         if depths[at] > 1:
-            evidence[levels[at]] = (depths[at] - _FLAT) * _distance(
-                features[::step], scores[::step] > levels[at]
-            )
+            evidence[levels[at]] = (depths[at] - _FLAT) * _distance(features[::step], scores[::step] > levels[at])
     best = max(evidence, key=evidence.__getitem__, default=np.inf)
     return float(best) if evidence.get(best, 0) > _EVIDENCE else np.inf
 

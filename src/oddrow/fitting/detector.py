@@ -57,7 +57,7 @@ class DetectorRecipe:
         return not self.assume_clean
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
-        is_flag = rows.layout.groups.any(axis=1)
+        is_flag = rows.layout.is_flag
         ordinary, is_confirmed = _thinned(rows, rng)
         has_core = bool(self.core) and self.expects_anomalies and not is_confirmed.all()
         seeds = rng.spawn(len(self.views) + has_core)
@@ -82,12 +82,8 @@ class DetectorRecipe:
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
         # Among rows that hold anomalies too, being odd says little about being labelled.
         trust = 0.4 if has_core else 1.0
-        part, likeness = labelled.fit_labelled(
-            np.r_[against, anomalies], energies, len(against), is_flag, trust, rng
-        )
-        return Fitted(
-            params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups, leads)}
-        )
+        part, likeness = labelled.fit_labelled(np.r_[against, anomalies], energies, len(against), is_flag, trust, rng)
+        return Fitted(params | {"labelled": part, "blend": self._blend(np.c_[votes, likeness], groups, leads)})
 
     def _blend(self, votes: np.ndarray, groups: np.ndarray, leads: np.ndarray) -> Params:
         """The layer from votes to parts: each group's oddness at two slopes, then likeness to the labels."""
@@ -109,9 +105,7 @@ def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float,
     return single_precision({"weight": weight, "bias": bias, "lead": leads, "floor": floor})
 
 
-def _fit_members(
-    view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator
-) -> Params:
+def _fit_members(view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> Params:
     params = fit_view(view.kind, rows, is_flag)
     viewed = detector.view(params, rows)
     return params | {member: _FITTERS[member](viewed, rng, grain) for member in view.members}
@@ -124,9 +118,7 @@ def _is_plain(rows: np.ndarray, is_flag: np.ndarray, trimmed: float, rng: np.ran
     is_plain = oddness <= np.quantile(oddness, 1 - trimmed)
     if len(others := np.flatnonzero(~is_plain)) >= 20:
         centres, groups = clustering.k_means(viewed[others], 2, rng)
-        to_core = clustering.squared_errors(
-            viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0]
-        )
+        to_core = clustering.squared_errors(viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0])
         is_tight = clustering.squared_errors(viewed[others], centres) < _MODE_TIGHTNESS * to_core
         is_plain[others] = is_tight & (np.bincount(groups, is_tight)[groups] > _MODE_SHARE * len(rows))
     return is_plain
@@ -150,7 +142,7 @@ def _thinned(rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     if copies < 2:
         return rows.ordinary[chosen], rows.is_confirmed[chosen]
     extra = rows.ordinary[np.repeat(confirmed, copies)]
-    varies = ~rows.layout.is_binary & ~rows.layout.groups.any(axis=1)
+    varies = ~rows.layout.is_binary & ~rows.layout.is_flag
     spread = varies * 0.02 * np.abs(extra - np.median(rows.ordinary[chosen], axis=0))
     extra = (extra + spread * rng.normal(size=extra.shape)).astype(np.float32)
     order = rng.permutation(len(chosen) + len(extra))

@@ -26,12 +26,7 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
     blank_columns = np.flatnonzero(is_blank.any(axis=0))
     sizes = np.array([2] * len(blank_columns) + [flag_count(column) + 2 for column in schema.categories], int)
     tail = len(cells) // 200
-    exact = {
-        "median": median,
-        "knee": knee,
-        "range": ordered[:, [0, -1]],
-        "usual": ordered[:, [tail, -1 - tail]],
-    }
+    exact = {"median": median, "knee": knee, "range": ordered[:, [0, -1]], "usual": ordered[:, [tail, -1 - tail]]}
     params = exact | single_precision(
         {
             "gain": np.ones(len(median)),
@@ -44,14 +39,11 @@ def fit_explainer(schema: Schema, cells: np.ndarray, rng: np.random.Generator) -
             "blank_surprise": np.where(is_blank.any(axis=0), -10.0, _NEVER_SEEN),
         }
     )
-    params["gain"] = (1 / np.where(is_constant, 1, read(params, cells).numbers.std(axis=1) + 1e-6)).astype(
-        np.float32
-    )
+    params["gain"] = (1 / np.where(is_constant, 1, read(params, cells).numbers.std(axis=1) + 1e-6)).astype(np.float32)
     reading = read(params, cells)
     groups = _groups(reading, sizes, rng)
     params |= single_precision(
-        _fit_numbers(reading.numbers.T, groups, rng)
-        | _fit_outcomes(reading, groups, sizes, len(blank_columns))
+        _fit_numbers(reading.numbers.T, groups, rng) | _fit_outcomes(reading, groups, sizes, len(blank_columns))
     )
     # Leaving out a number changes the density's dimension; this makes blames comparable across kinds.
     params["offsets"] = np.full(len(median), _NUMBER_OFFSET, np.float32)

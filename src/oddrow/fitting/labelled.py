@@ -14,12 +14,7 @@ _CUTS_TRIED, _ENERGY_CUTS = 10, 0.2
 
 
 def fit_labelled(
-    rows: np.ndarray,
-    energies: np.ndarray,
-    ordinary: int,
-    is_flag: np.ndarray,
-    trust: float,
-    rng: np.random.Generator,
+    rows: np.ndarray, energies: np.ndarray, ordinary: int, is_flag: np.ndarray, trust: float, rng: np.random.Generator
 ) -> tuple[Params, np.ndarray]:
     """The part, and its two votes on the first `ordinary` rows. The rows after those are anomalies.
 
@@ -75,9 +70,7 @@ def _fit_smooth(
         loss = weights @ softplus(-margins) + ridge / 2 * slopes @ slopes
         return float(loss), np.r_[pulls.sum(), pulls @ design + ridge * slopes].astype(float)
 
-    solution = minimize(
-        objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options={"maxiter": 60}
-    )
+    solution = minimize(objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options={"maxiter": 60})
     direct, output = np.split((solution.x[1:] * scales)[:, None], [inputs.shape[1]])
     return params | single_precision({"direct": direct, "output": output})
 
@@ -91,11 +84,7 @@ def _fit_trees(
     trees, depth, ridge = _TREES, _DEPTH, _LEAF_RIDGE / patience
     tries = int(min(_CUTS_TRIED * patience**0.6, 48))
     weights, votes = _balanced(is_anomaly), np.zeros(len(inputs), np.float32)
-    columns, thresholds, leaves = (
-        np.zeros((depth, trees), int),
-        np.zeros((depth, trees)),
-        np.zeros((trees, 2**depth)),
-    )
+    columns, thresholds, leaves = (np.zeros((depth, trees), int), np.zeros((depth, trees)), np.zeros((trees, 2**depth)))
     varies = (np.ptp(inputs[:, :-members], axis=0) > 0) + 1e-9
     # Energies get a fixed share of the tries, however wide the table is.
     share = trust**2 * _ENERGY_CUTS

@@ -35,9 +35,7 @@ class Feed(NamedTuple):
     anomalies: int  # in each batch
 
 
-def feed(
-    network: Network, rows: np.ndarray, anomalies: np.ndarray, batch_size: int, rng: np.random.Generator
-) -> Feed:
+def feed(network: Network, rows: np.ndarray, anomalies: np.ndarray, batch_size: int, rng: np.random.Generator) -> Feed:
     """Every batch ends with labelled anomalies, however few there are."""
     per_batch = max(1, batch_size // 8) if len(anomalies) else 0
     # Rounding the length up lets tables of like size share one compilation.
@@ -77,9 +75,7 @@ def _block(
     def step(at: Array, carried: Any) -> Any:
         (vector, moments), history = carried
         noise = jax.lax.dynamic_slice(pool, plan[at, -1:], (noise_shape[0] * noise_shape[1],))
-        batch = Batch(
-            rows.at[plan[at, :-1]].get(mode="promise_in_bounds"), noise.reshape(noise_shape), anomalies
-        )
+        batch = Batch(rows.at[plan[at, :-1]].get(mode="promise_in_bounds"), noise.reshape(noise_shape), anomalies)
         gradient, values = jax.grad(objective, has_aux=True)(unravel(vector), batch)
         direction, moments = _ADAM.update(ravel_pytree(gradient)[0], moments)
         history = jax.lax.dynamic_update_slice(history, values[None], (at, 0))
@@ -100,13 +96,7 @@ def _compiled_block() -> Any:
 
 
 def train(
-    network: Network,
-    params: Params,
-    stage: Stage,
-    source: Feed,
-    steps: int,
-    learning_rate: float,
-    advance: Advance,
+    network: Network, params: Params, stage: Stage, source: Feed, steps: int, learning_rate: float, advance: Advance
 ) -> tuple[Params, dict[str, np.ndarray]]:
     """The parameters after `steps` of one stage, and each term of the loss at every step."""
     flat = flatten(params)
@@ -136,15 +126,9 @@ def train(
         )
         done += count
         if not np.isfinite(loss):
-            raise TrainingError(
-                f"training diverged by step {done:,}: the loss is not finite; lower the learning rate"
-            )
+            raise TrainingError(f"training diverged by step {done:,}: the loss is not finite; lower the learning rate")
         advance(count, f"loss {loss:.4g}")
         count = int(np.clip(count * _BLOCK_SECONDS / (time.perf_counter() - started), 2, _BLOCK_STEPS))
     pieces = np.split(np.array(state[0]), np.cumsum([array.size for array in trained.values()])[:-1])
-    flat |= {
-        name: piece.reshape(array.shape) for (name, array), piece in zip(trained.items(), pieces, strict=True)
-    }
-    return unflatten(flat), {
-        name: np.concatenate([block[name] for block in history]) for name in (history or [{}])[0]
-    }
+    flat |= {name: piece.reshape(array.shape) for (name, array), piece in zip(trained.items(), pieces, strict=True)}
+    return unflatten(flat), {name: np.concatenate([block[name] for block in history]) for name in (history or [{}])[0]}

@@ -35,8 +35,7 @@ class NetworkRecipe:
             "epochs must be a whole number, 0 or more",
         )
         require(
-            self.batch_size is None
-            or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1),
+            self.batch_size is None or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1),
             "batch_size must be a whole number, 2 or more",
         )
         require(self.learning_rate is None or self.learning_rate > 0, "learning_rate must be positive")
@@ -82,17 +81,12 @@ class NetworkRecipe:
         try:
             params = single_precision(network.finish(params, rows.ordinary))
         except np.linalg.LinAlgError as error:
-            raise TrainingError(
-                "training diverged: the final mixture is singular; lower the learning rate"
-            ) from error
+            raise TrainingError("training diverged: the final mixture is singular; lower the learning rate") from error
         points = min(
-            -(-steps * batch_size // len(rows.ordinary)) if self.epochs is None else self.epochs,
-            _HISTORY_POINTS,
-            steps,
+            -(-steps * batch_size // len(rows.ordinary)) if self.epochs is None else self.epochs, _HISTORY_POINTS, steps
         )
         means = {
-            name: [float(part.mean()) for part in np.array_split(values, points)]
-            for name, values in history.items()
+            name: [float(part.mean()) for part in np.array_split(values, points)] for name, values in history.items()
         }
         return Fitted(params, int(steps), means)
 

@@ -82,7 +82,8 @@ def prepare(sample: Sample | None, plan: Plan) -> Job:
     status = sample.about["status"].to_numpy()
     if (ordinary := int((status != ANOMALY).sum())) < 2:
         raise InputError(
-            f"fitting needs at least 2 rows that are not labelled anomalies; got {ordinary} among {counted(len(status), 'sample')}"
+            "fitting needs at least 2 rows that are not labelled anomalies; "
+            f"got {ordinary} among {counted(len(status), 'sample')}"
         )
     is_echo = sample.about["is_echo"].to_numpy()
     # A scored file beside its original repeats it, and would make every identifier look like a category.
@@ -97,19 +98,13 @@ def prepare(sample: Sample | None, plan: Plan) -> Job:
     if len(rows) < 2 or hashes[rows[0]] == hashes[rows[-1]]:
         raise InputError("every column is constant in the training rows, so there is nothing to learn")
     job = Job(
-        plan.recipe,
-        schema,
-        schema.without_singletons(cells.T[:, rows].T),
-        status[rows] == NORMAL,
-        cells[anomalies],
+        plan.recipe, schema, schema.without_singletons(cells.T[:, rows].T), status[rows] == NORMAL, cells[anomalies]
     )
     _warn_of_giveaways(schema, job.cells, job.anomalies)
     return job
 
 
-def _without_twins(
-    hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarray, is_echo: np.ndarray
-) -> np.ndarray:
+def _without_twins(hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarray, is_echo: np.ndarray) -> np.ndarray:
     """Statuses once feedback has replaced the rows that it repeats; -1 drops a row."""
     is_original, status = ~has_labels & ~is_echo, status.copy()
     if is_original.all() or not (is_original.any() or is_echo.any()):
@@ -134,26 +129,14 @@ def _warn_of_giveaways(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarr
     telling = []
     for at, column in enumerate(schema.features):
         values, codes = np.unique(np.r_[ordinary[:, at], anomalies[:, at]], return_inverse=True)
-        usual, odd = (
-            np.bincount(part, minlength=len(values)) / len(part) for part in np.split(codes, [len(ordinary)])
-        )
-        gap = (
-            np.abs(usual - odd).sum() / 2
-            if column.role == "category"
-            else np.abs(np.cumsum(usual - odd)).max()
-        )
+        usual, odd = (np.bincount(part, minlength=len(values)) / len(part) for part in np.split(codes, [len(ordinary)]))
+        gap = np.abs(usual - odd).sum() / 2 if column.role == "category" else np.abs(np.cumsum(usual - odd)).max()
         is_flag = column.role == "boolean" and usual.max() > 0.9999 and gap > 0.1
         if (
             gap
-            > (
-                0.7
-                if column.role == "category" and len(anomalies) > 1000 and odd.max() > 0.999
-                else _GIVEAWAY_ACCURACY
-            )
+            > (0.7 if column.role == "category" and len(anomalies) > 1000 and odd.max() > 0.999 else _GIVEAWAY_ACCURACY)
             or is_flag
         ):
             telling.append(column.name)
     if telling:
-        warn(
-            f"{listed(telling)} alone can give the label away; if that is an accident of this data, leave it out with --ignore"
-        )
+        warn(f"{listed(telling)} alone can give the label away; if that is an accident, use --ignore")

@@ -51,8 +51,7 @@ class Job:
         with np.errstate(all="ignore"):
             scores = in_blocks(lambda block: _quietly(recipe.name, fitted, block), np.r_[probe, shaken])
         if not (
-            np.isfinite(scores).all()
-            and all(np.isfinite(array).all() for array in flatten(fitted.params).values())
+            np.isfinite(scores).all() and all(np.isfinite(array).all() for array in flatten(fitted.params).values())
         ):
             raise TrainingError("training diverged: its scores are not finite; lower the learning rate")
         if np.ptp(scores) <= 1e-6 * np.abs(scores).max():
@@ -60,9 +59,7 @@ class Job:
         # Something never seen lifts a typical row past the rows that are as rare as such surprises are.
         rarity = np.clip(_share_of_sole_deviants(cells), 1e-4, 0.5)
         low, high = np.quantile(scores[: len(probe)], [0.05, 1 - rarity])
-        weight = max(high - low, 0.1 * np.ptp(scores[len(probe) :]) if high == low else 0) * min(
-            2, 0.001 / rarity
-        )
+        weight = max(high - low, 0.1 * np.ptp(scores[len(probe) :]) if high == low else 0) * min(2, 0.001 / rarity)
         return Scorer(recipe.name, params, fitted.params, float(weight)), fitted
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
@@ -113,6 +110,4 @@ def _on_one_scale(scorers: tuple[Scorer, ...], probe: np.ndarray) -> tuple[Score
     spreads = np.diff(quantiles)[:, 0] + 1e-9
     gains = spreads.mean() / spreads
     shifts = quantiles[:, 0].mean() - gains * quantiles[:, 0]
-    return tuple(
-        replace(s, gain=float(g), shift=float(b)) for s, g, b in zip(scorers, gains, shifts, strict=True)
-    )
+    return tuple(replace(s, gain=float(g), shift=float(b)) for s, g, b in zip(scorers, gains, shifts, strict=True))

@@ -75,9 +75,7 @@ def clamp(values: Array, bound: float) -> Array:
 
 def columns_at(rows: Array, positions: Array) -> Array:
     # NumPy's `take` would turn a column-major block row-major.
-    return (
-        rows[:, positions] if isinstance(rows, np.ndarray) else namespace(rows).take(rows, positions, axis=1)
-    )
+    return rows[:, positions] if isinstance(rows, np.ndarray) else namespace(rows).take(rows, positions, axis=1)
 
 
 def look_up(table: Array, indices: Array) -> Array:

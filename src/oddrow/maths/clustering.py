@@ -45,7 +45,7 @@ def k_means(
     With `reach_out`, half the seeds are drawn by squared distance from the others, so sparse regions get theirs.
     """
     # Seeds are distinct points, or a flood of equal rows would take them all.
-    _, distinct = np.unique(points @ rng.normal(size=points.shape[1]).astype(points.dtype), return_index=True)
+    _, distinct = np.unique(points @ rng.standard_normal(points.shape[1], np.float32), return_index=True)
     candidates, count = points[rng.permutation(np.sort(distinct))], max(count, 1)
     far = count // 4 if reach_out and len(candidates) > count else 0
     centres = candidates[: count - 2 * far]

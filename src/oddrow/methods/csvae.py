@@ -79,7 +79,7 @@ class ComplementaryVae(Network):
 
     def init(self, rng: np.random.Generator, layout: Layout) -> Params:
         width = len(layout.is_binary)
-        kinds = {"is_binary": layout.is_binary, "is_gaussian": ~layout.is_binary & ~layout.groups.any(axis=1)}
+        kinds = {"is_binary": layout.is_binary, "is_gaussian": ~layout.is_binary & ~layout.is_flag}
         return self.autoencoder(rng, width, outputs_per_code=2) | {
             "log_variance": np.zeros(width),
             "kinds": kinds | ({"groups": layout.groups} if layout.groups.size else {}),
@@ -101,8 +101,7 @@ class ComplementaryVae(Network):
         errors = xp.mean(xp.reshape(errors, (self.n_draws, -1)), axis=0)
         terms = {
             "reconstruction": xp.mean(errors[:normal]),
-            "kl": self.kl_weight
-            * xp.mean(row_sum(priors.kl_to_normal(mean[:normal], log_variance[:normal]))),
+            "kl": self.kl_weight * xp.mean(row_sum(priors.kl_to_normal(mean[:normal], log_variance[:normal]))),
         }
         if batch.anomalies:
             divergence = DIVERGENCES[self.divergence](mean[normal:], log_variance[normal:], self.spread)

@@ -48,10 +48,7 @@ class Dagmm(Network):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            self.n_components > 0 and self.estimation_size > 0,
-            "n_components and estimation_size must be positive",
-        )
+        require(self.n_components > 0 and self.estimation_size > 0, "n_components and estimation_size must be positive")
         require(0 <= self.dropout < 1, "dropout must be at least 0 and below 1")
 
     @property
@@ -99,11 +96,7 @@ class Dagmm(Network):
     def finish(self, params: Params, rows: np.ndarray) -> Params:
         return self.with_final_mixture(params, rows, summarise)
 
-    def with_final_mixture(
-        self, params: Params, rows: np.ndarray, summary: Callable[[Params, Array], Array]
-    ) -> Params:
-        z = np.concatenate(
-            [summary(params, rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK)]
-        )
+    def with_final_mixture(self, params: Params, rows: np.ndarray, summary: Callable[[Params, Array], Array]) -> Params:
+        z = np.concatenate([summary(params, rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK)])
         final = mixture.factorise(self.mixture_of(params, z.astype(float)))
         return {"encoder": params["encoder"], "decoder": params["decoder"], "mixture": final}

@@ -43,9 +43,7 @@ class Dcn(Pae):
             return params
         codes = perceptron(params["encoder"], rows)
         if "centres" in params:
-            centres, _ = clustering.group_means(
-                codes, clustering.assign(codes, params["centres"]["weight"].T / -2)
-            )
+            centres, _ = clustering.group_means(codes, clustering.assign(codes, params["centres"]["weight"].T / -2))
         else:
             centres, _ = clustering.k_means(codes, self.n_components, rng, rounds=20)
         return params | {"centres": clustering.centres_layer(centres)}

@@ -39,10 +39,7 @@ def local_energy(params: Params, viewed: Array) -> Array:
     xp, outside = namespace(viewed), 0.0
     if "axes" in params:
         inside = product(viewed, params["axes"])
-        viewed, outside = (
-            inside,
-            xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"],
-        )
+        viewed, outside = (inside, xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"])
     return xp.log(1 + xp.min(mixture.distances(params, viewed), axis=1) + outside)
 
 
@@ -60,9 +57,7 @@ def energies(params: Params, rows: Array) -> Array:
     members = []
     for _, fitted in sorted(params["views"].items()):
         viewed = view(fitted, rows)
-        members += [
-            energy(fitted[kind], viewed)[:, None] for kind, energy in ENERGIES.items() if kind in fitted
-        ]
+        members += [energy(fitted[kind], viewed)[:, None] for kind, energy in ENERGIES.items() if kind in fitted]
     return namespace(rows).concat(members, axis=1)
 
 
@@ -96,10 +91,7 @@ def parts(params: Params, rows: Array) -> Array:
     votes = [members]
     if labelled := params.get("labelled"):
         inputs = evidence(labelled, rows, members)
-        votes += [
-            smooth_vote(labelled["smooth"], inputs)[:, None],
-            tree_vote(labelled["trees"], inputs)[:, None],
-        ]
+        votes += [smooth_vote(labelled["smooth"], inputs)[:, None], tree_vote(labelled["trees"], inputs)[:, None]]
     blended = dense(params["blend"], xp.concat(votes, axis=1))
     excess = blended - xp.maximum(blended[:, :1], params["blend"]["floor"]) - params["blend"]["lead"]
     return blended - _DISCOUNT * xp.maximum(excess, 0.0)

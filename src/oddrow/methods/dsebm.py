@@ -4,17 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddrow.maths.arrays import (
-    Array,
-    Params,
-    namespace,
-    norm,
-    product,
-    row_sum,
-    sigmoid,
-    softplus,
-    squared_norm,
-)
+from oddrow.maths.arrays import Array, Params, namespace, norm, product, row_sum, sigmoid, softplus, squared_norm
 from oddrow.maths.layers import dense, init_layers
 from oddrow.methods.features import Layout
 from oddrow.methods.network import Batch, Network, Stage, Terms, require

@@ -26,9 +26,8 @@ class Encoding(NamedTuple):
 
     scaling: Scaling = "standard"
     keeps_shares: bool = False  # columns of proportions that are mostly near 0 or 1 stay as they are
-    saturates: bool = (
-        False  # the method's score stops rising far from the data, so novelty must take over early
-    )
+    scales_flags: bool = False  # categories are put in deviations too, so that a rare value stands out
+    saturates: bool = False  # the method's score stops rising far from the data, so novelty must take over early
 
 
 class Layout(NamedTuple):
@@ -36,6 +35,10 @@ class Layout(NamedTuple):
 
     is_binary: np.ndarray  # (F,)
     groups: np.ndarray  # (F, categories): 1 where the feature belongs to the category
+
+    @property
+    def is_flag(self) -> np.ndarray:
+        return self.groups.sum(axis=1) > 0
 
 
 def is_short_table(rows: int, width: int) -> bool:
@@ -78,13 +81,9 @@ def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple
     centre, spread = median + offsets.mean(axis=0), (offsets / unit).std(axis=0) * unit
     is_constant = high - low <= 1e-12 * np.abs(median) + 1e-150
     spread = np.where(is_constant, np.maximum(np.abs(median), 1.0), spread)
-    is_binary = np.array(
-        [column.role == "boolean" for column in schema.features[: schema.number_count]], bool
-    )
+    is_binary = np.array([column.role == "boolean" for column in schema.features[: schema.number_count]], bool)
     if encoding.keeps_shares:
-        is_binary |= (
-            (low >= 0) & (high <= 1) & ~is_constant & ((np.abs(filled - 0.5) > 0.45).mean(axis=0) > 0.5)
-        )
+        is_binary |= (low >= 0) & (high <= 1) & ~is_constant & ((np.abs(filled - 0.5) > 0.45).mean(axis=0) > 0.5)
     scale = np.where(is_constant, spread, np.ptp(offsets, axis=0)) if scaling == "range" else spread
     centre, scale = np.where(is_binary, 0.0, centre), np.where(is_binary, 1.0, scale)
     margin = np.where(is_constant, 1e-6, 1.0 if encoding.saturates else 1000.0) * spread
@@ -136,7 +135,8 @@ def _fit_categories(columns: tuple[Column, ...], codes: np.ndarray) -> Params:
 def encode(params: Params, cells: Array) -> tuple[Array, Array]:
     """Features (n, F), and novelty (n,): 0 for a row within what training showed, and unbounded above."""
     xp, count = namespace(cells), params["centre"].shape[0]
-    parts, novelties = [], []
+    parts: list[Array] = []
+    novelties = []
     if count:
         parts, novelty = _encode_numbers(params, cells[:, :count])
         novelties.append(novelty)
@@ -170,9 +170,7 @@ def _encode_numbers(params: Params, numbers: Array) -> tuple[list[Array], Array]
     scaled = clamp(scaled, _LARGEST_FEATURE)
     if "is_softened" in params:
         scaled = scaled + params["is_softened"] * (xp.asinh(scaled) - scaled)
-    parts = (
-        [scaled, columns_at(blank, params["blank_columns"])] if params["blank_columns"].shape[0] else [scaled]
-    )
+    parts = [scaled, columns_at(blank, params["blank_columns"])] if params["blank_columns"].shape[0] else [scaled]
     return parts, novelty
 
 

@@ -27,9 +27,7 @@ class Pae(Network):
 
     def stages(self) -> list[Stage]:
         depth = len(self.sizes)
-        layerwise = [
-            Stage((f"encoder.{at}", f"decoder.{depth - 1 - at}"), 0.4 / depth, at) for at in range(depth)
-        ]
+        layerwise = [Stage((f"encoder.{at}", f"decoder.{depth - 1 - at}"), 0.4 / depth, at) for at in range(depth)]
         return [*layerwise, Stage(("encoder", "decoder"), 0.6, FINE_TUNING)]
 
     def loss(self, params: Params, batch: Batch, variant: int) -> Terms:

@@ -34,9 +34,7 @@ def read(params: Params, cells: np.ndarray) -> Reading:
         softened = np.arcsinh(
             ((raw - params["median"][:, None]) / params["knee"][:, None]).clip(-1e30, 1e30).astype(np.float32)
         )
-    numbers = np.where(
-        is_blank, np.float32(0), (softened * params["gain"][:, None]).clip(-_FARTHEST, _FARTHEST)
-    )
+    numbers = np.where(is_blank, np.float32(0), (softened * params["gain"][:, None]).clip(-_FARTHEST, _FARTHEST))
     # A category's outcomes are: unseen, each frequent value, and all others.
     slots = np.minimum(codes + 1, params["last_outcomes"][:, None])
     outcomes = np.concatenate([is_blank[params["blank_columns"]], slots]).astype(np.intp)
@@ -72,9 +70,7 @@ class Explainer:
         outcomes = params["log_shares"][:, reading.outcomes]
         base = params["log_peaks"][:, None] + outcomes.sum(axis=1)
         whole = base - (FREEDOM + count) / 2 * np.log(1 + distance / FREEDOM)
-        without = (
-            base[:, None] - np.log(diagonal) / 2 - (FREEDOM + count - 1) / 2 * np.log(1 + rest / FREEDOM)
-        )
+        without = base[:, None] - np.log(diagonal) / 2 - (FREEDOM + count - 1) / 2 * np.log(1 + rest / FREEDOM)
         return _Posterior(whole, without, whole[:, None] - outcomes, pulls)
 
     def _blame(self, cells: np.ndarray) -> np.ndarray:
@@ -83,15 +79,11 @@ class Explainer:
         whole = _log_total(posterior.whole)
         conditional = _log_total(posterior.without_number) - whole
         # Several wild cells excuse one another, so lying outside the training range counts by itself.
-        excess = np.maximum(
-            reading.numbers - params["highest"][:, None], params["lowest"][:, None] - reading.numbers
-        )
+        excess = np.maximum(reading.numbers - params["highest"][:, None], params["lowest"][:, None] - reading.numbers)
         outside = np.log(1 + np.maximum(excess, 0)) * 8 + (excess > 1e-4) * params["surprise"][:, None]
         blame = np.zeros(cells.shape[::-1], np.float32)
         blame[:count] = np.where(
-            reading.is_blank,
-            params["blank_surprise"][:, None],
-            conditional + outside + params["offsets"][:, None],
+            reading.is_blank, params["blank_surprise"][:, None], conditional + outside + params["offsets"][:, None]
         )
         discrete = _log_total(posterior.without_outcome) - whole + params["outcome_offsets"][reading.outcomes]
         blanks = len(params["blank_columns"])
@@ -114,17 +106,13 @@ class Explainer:
             diagonal = params["diagonals"][component, column]
             middle = reading.numbers[column, rows] - posterior.pulls[component, column, rows] / diagonal
             ends = middle[..., None] + np.array([-2, 2]) / np.sqrt(diagonal)[..., None]
-            values = (
-                np.sinh((ends / params["gain"][column, None]).clip(-70, 70)) * params["knee"][column, None]
-            )
+            values = np.sinh((ends / params["gain"][column, None]).clip(-70, 70)) * params["knee"][column, None]
             expected = (values + params["median"][column, None]).clip(
                 params["range"][column, :1], params["range"][column, 1:]
             )
         if width > count:
             variable = np.maximum(asked - count, 0)
-            component = posterior.without_outcome[:, variable + len(params["blank_columns"]), rows].argmax(
-                axis=0
-            )
+            component = posterior.without_outcome[:, variable + len(params["blank_columns"]), rows].argmax(axis=0)
             expected = np.where(
                 (asked >= count)[..., None], params["commonest"][component, variable][..., None], expected
             )
@@ -141,13 +129,8 @@ class Explainer:
         """Averages that describe a set of rows, from an even sample of them."""
         reading = read(self.params, cells[:: -(-len(cells) // _PROFILE_ROWS)])
         bounded = np.tanh(reading.numbers / 2)
-        shares = (
-            np.bincount(reading.outcomes.ravel(), minlength=len(self.params["outcome_offsets"]))
-            / bounded.shape[1]
-        )
-        return np.r_[
-            bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares
-        ]
+        shares = np.bincount(reading.outcomes.ravel(), minlength=len(self.params["outcome_offsets"])) / bounded.shape[1]
+        return np.r_[bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares]
 
     def movement(self, profile: np.ndarray) -> np.ndarray:
         """How far each feature's distribution lies from training's, from 0 to about 1."""

@@ -76,12 +76,10 @@ class Model:
         named = frames.has_names(table)
         names = frames.flattened(frames.as_frame(frames.first_rows(table))).columns
         found = self.schema.locate(names, named, frames.is_records(table))
-        blame = np.concatenate(
-            [self.explainer.blame(self.schema.cells(part)) for part in frames.in_parts(table)]
-        )
+        blame = np.concatenate([self.explainer.blame(self.schema.cells(part)) for part in frames.in_parts(table)])
         present = [feature for feature, at in enumerate(found) if at is not None]
         by_column = np.zeros((len(names), len(blame)))
-        by_column[[found[feature] for feature in present]] = blame.T[present]
+        by_column[[at for at in found if at is not None]] = blame.T[present]
         return frames.like(table, by_column.T, names)
 
     def reasons(self, table: Any, only_flagged: bool = True) -> list[str]:
@@ -117,9 +115,7 @@ class Model:
     def reason_texts(self, selected: pl.DataFrame, cells: np.ndarray, wanted: np.ndarray) -> pl.Series:
         rows = np.flatnonzero(wanted)
         found, copies = self.find_reasons(selected, cells, rows) if len(rows) else ([], rows)
-        texts = pl.Series(
-            [*("; ".join(reason.text for reason in row) for row in found), None], dtype=pl.String
-        )
+        texts = pl.Series([*("; ".join(reason.text for reason in row) for row in found), None], dtype=pl.String)
         chosen = np.full(len(cells), len(found))
         chosen[rows] = copies
         return texts.gather(chosen)
@@ -171,13 +167,9 @@ class Model:
             scores, blame = self.score_cells(cells), self.explainer.blame(cells)
             ends = self.explainer.expect(cells, np.array([[0, len(features) - 1]] * 2))
             moved = self.explainer.movement(self.explainer.profile(cells))
-            results = np.r_[
-                scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), self.threshold
-            ]
+            results = np.r_[scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), self.threshold]
         texts = [
-            text
-            for column in self.schema.columns
-            for text in (column.name, column.unit, column.remark, *column.values)
+            text for column in self.schema.columns for text in (column.name, column.unit, column.remark, *column.values)
         ]
         fits = (
             np.isfinite(results).all()

@@ -50,15 +50,11 @@ def find_reasons(
         if math.isnan(value) or (column.role == "boolean" and value == UNSEEN):
             cell = original(row, feature)
             return Reason(
-                feature,
-                "blank",
-                f"{column.name} {'is blank' if is_blank(cell) else quoted(cell) + ' is not expected'}",
+                feature, "blank", f"{column.name} {'is blank' if is_blank(cell) else quoted(cell) + ' is not expected'}"
             )
         if column.role == "boolean" and value in (0, 1):
             return Reason(
-                feature,
-                "high" if value else "low",
-                f"{column.name} {text_of(original(row, feature))} is unusual here",
+                feature, "high" if value else "low", f"{column.name} {text_of(original(row, feature))} is unusual here"
             )
         return Reason(feature, *_about_number(column, value, usual[feature], ends, is_whole[feature]))
 
@@ -76,18 +72,13 @@ def _about_number(
     if is_whole:
         low, high = round(low), round(high)
     digits = 3
-    while digits < 15 and any(
-        end != value and amount(end, digits) == amount(value, digits) for end in (low, high)
-    ):
+    while digits < 15 and any(end != value and amount(end, digits) == amount(value, digits) for end in (low, high)):
         digits += 1
     shown, ends = amount(value, digits), dict.fromkeys([amount(low, digits), amount(high, digits)])
     kind = ("high" if value > (low + high) / 2 else "low") + " given the rest" * is_usual
     if low <= value <= high:
         return kind, f"{column.name} {shown} (rare in this combination)"
-    return (
-        kind,
-        f"{column.name} {shown} (expected {' to '.join(ends)}{' given the rest' if is_usual else ''})",
-    )
+    return (kind, f"{column.name} {shown} (expected {' to '.join(ends)}{' given the rest' if is_usual else ''})")
 
 
 def _about_category(column: Column, code: int, likeliest: int, cell: object) -> tuple[str, str]:
@@ -98,9 +89,6 @@ def _about_category(column: Column, code: int, likeliest: int, cell: object) -> 
     if count == 1:
         return "new", f"{column.name} {shown} seen only once"
     if count < _RARE * total or likeliest in (code, UNSEEN):
-        return (
-            shown,
-            f"{column.name} {shown} ({'rare: ' if count < 0.05 * total else ''}{count:,} of {total:,} rows)",
-        )
+        return (shown, f"{column.name} {shown} ({'rare: ' if count < 0.05 * total else ''}{count:,} of {total:,} rows)")
     usual = quoted(column.values[likeliest]) if column.values[likeliest] else "blank"
     return shown, f"{column.name} {shown} (expected {usual} given the rest)"

@@ -75,9 +75,7 @@ class Drift:
     @classmethod
     def of(cls, model: Model, scored: Scored) -> "Drift":
         rows = len(scored.scores)
-        return cls(
-            rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.profile(scored.cells)
-        )
+        return cls(rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.profile(scored.cells))
 
     def __add__(self, other: "Drift") -> "Drift":
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
@@ -90,8 +88,7 @@ class Drift:
         )
         expected = rate * self.rows
         is_far = (
-            abs(self.flagged - expected) > 4 * np.sqrt(expected) + 1
-            and not expected / 10 < self.flagged < 3 * expected
+            abs(self.flagged - expected) > 4 * np.sqrt(expected) + 1 and not expected / 10 < self.flagged < 3 * expected
         )
         if not is_far or model.folds:  # a scan is its own training file
             return line

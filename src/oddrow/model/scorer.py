@@ -41,10 +41,7 @@ class Scorer:
 
     def forward(self, cells: Array) -> Array:
         features, novelty = encode(self.features, cells)
-        return (
-            self.gain * (SCORES[self.method](self.params, features) + self.novelty_weight * novelty)
-            + self.shift
-        )
+        return self.gain * (SCORES[self.method](self.params, features) + self.novelty_weight * novelty) + self.shift
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
         return in_blocks(self.forward, cells).astype(float)
@@ -55,9 +52,7 @@ class Scorer:
 
     def converted(self, convert: Callable[[Array], Array]) -> "Scorer":
         """The same scorer on another array library."""
-        return replace(
-            self, features=map_arrays(convert, self.features), params=map_arrays(convert, self.params)
-        )
+        return replace(self, features=map_arrays(convert, self.features), params=map_arrays(convert, self.params))
 
 
 def folds_of(cells: np.ndarray, count: int) -> np.ndarray:

@@ -38,18 +38,9 @@ def read(path: PathLike) -> tuple[Params, dict[str, Any]]:
             header = json.loads(file.metadata()["oddrow"])
             flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         is_newer = header["format"] > FORMAT
-        is_intact = is_newer or (
-            header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"])
-        )
+        is_intact = is_newer or (header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"]))
         content = None if is_newer or not is_intact else (unflatten(flat), json.loads(header["facts"]))
-    except (
-        safetensors.SafetensorError,
-        AttributeError,
-        KeyError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (safetensors.SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not an Oddrow model, or is cut short or damaged") from error
     if is_newer:
         raise InputError(
@@ -63,7 +54,7 @@ def read(path: PathLike) -> tuple[Params, dict[str, Any]]:
 
 
 def flatten(params: Params, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in params.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

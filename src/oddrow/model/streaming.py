@@ -61,9 +61,7 @@ def over_cut(
                 yield chunk, scores, remaining.flags(scores)
 
     with serial_blas():
-        yield from pipelined(
-            lambda one: finish(Scored.of(model, *one[:2]).flagging(one[2])), judged(), cores()
-        )
+        yield from pipelined(lambda one: finish(Scored.of(model, *one[:2]).flagging(one[2])), judged(), cores())
 
 
 def _blocks(path: Path) -> Iterator[np.ndarray]:

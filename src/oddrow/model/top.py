@@ -42,9 +42,7 @@ class Top:
         except InvalidOperation:
             is_valid = False
         if not is_valid:
-            raise InputError(
-                f"top must be a number of rows, such as 20, or a share, such as 5%; got {quoted(top)}"
-            )
+            raise InputError(f"top must be a number of rows, such as 20, or a share, such as 5%; got {quoted(top)}")
         return cls(amount, is_share)
 
     def cut(self, chunks: Callable[[], Iterable[np.ndarray]], rows: int) -> Cut:
@@ -65,9 +63,7 @@ class Top:
             digit = 2**_DIGIT - 1 - int(np.searchsorted(from_the_top, wanted))
             wanted -= int(counts[digit + 1 :].sum())
             prefix = prefix << _DIGIT | digit
-        return Cut(
-            _flipped(np.array([prefix ^ 2**63], np.uint64).view(np.int64)).view(np.float64).item(), wanted
-        )
+        return Cut(_flipped(np.array([prefix ^ 2**63], np.uint64).view(np.int64)).view(np.float64).item(), wanted)
 
     def flags(self, scores: np.ndarray) -> np.ndarray:
         return self.cut(lambda: [scores], len(scores)).flags(scores)

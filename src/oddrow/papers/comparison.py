@@ -40,16 +40,14 @@ SETS = {
     "KDDCUP": Setting(lambda _: datasets.kddcup(), (60, 30, 10), 1, 4, 200, 1024, 0.2, 0.1),
     "KDDCUP-Rev": Setting(datasets.kddcup_rev, (60, 30, 10), 1, 2, 400, 1024, 0.2, 0.1),
     "Thyroid": Setting(lambda _: datasets.thyroid(), (12, 4), 1, 2, 20_000, 1024, 0.025, 0.02, is_small=True),
-    "Arrhythmia": Setting(
-        lambda _: datasets.arrhythmia(), (10,), 2, 2, 10_000, 128, 0.15, 0.04, is_small=True
-    ),
+    "Arrhythmia": Setting(lambda _: datasets.arrhythmia(), (10,), 2, 2, 10_000, 128, 0.15, 0.04, is_small=True),
 }
 
 
 def methods(setting: Setting) -> dict[str, OutlierEstimator]:
     """The two mixture networks take the papers' schedule; the other networks take Oddrow's own."""
     sizes: dict[str, Any] = {"hidden_sizes": setting.hidden_sizes, "latent_size": setting.latent_size}
-    paper = sizes | {
+    paper: dict[str, Any] = sizes | {
         "n_components": setting.n_components,
         "batch_size": setting.batch_size,
         "learning_rate": 1e-4,
@@ -72,9 +70,7 @@ def methods(setting: Setting) -> dict[str, OutlierEstimator]:
 
 def comparison(schedule: Schedule) -> list[Trial]:
     return [
-        Trial(
-            name, "clean", method, run, partial(_measure, name, method, 0.0, schedule, run), setting.is_small
-        )
+        Trial(name, "clean", method, run, partial(_measure, name, method, 0.0, schedule, run), setting.is_small)
         for name, setting in SETS.items()
         for method in methods(setting)
         for run in schedule.seeds
@@ -83,13 +79,7 @@ def comparison(schedule: Schedule) -> list[Trial]:
 
 def contamination(schedule: Schedule) -> list[Trial]:
     return [
-        Trial(
-            "KDDCUP",
-            f"{share}%",
-            method,
-            run,
-            partial(_measure, "KDDCUP", method, share / 100, schedule, run),
-        )
+        Trial("KDDCUP", f"{share}%", method, run, partial(_measure, "KDDCUP", method, share / 100, schedule, run))
         for share in range(1, 6)
         for method in _CONTAMINATED
         for run in schedule.seeds

@@ -69,7 +69,7 @@ def _measure(grouping: tuple[str, str], method: str, schedule: Schedule, run: in
     train, tests = split(grouping, schedule, run)
     estimator = schedule.applied(methods()[method], run).fit(*train)
     normal, *others = (estimator.anomaly_score(test.rows) for test in tests)
-    figures = {}
+    figures: Figures = {}
     for kind, scores in zip(("seen", "unseen"), others, strict=True):
         is_anomaly = np.arange(len(normal) + len(scores)) >= len(normal)
         judged = judge(np.r_[normal, scores], is_anomaly, float(is_anomaly.mean()))

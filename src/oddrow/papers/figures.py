@@ -41,9 +41,7 @@ def for_contamination(summary: pl.DataFrame, schedule: Schedule, folder: Path) -
     ax = figure.add_subplot()
     for (method,), rows in summary.drop_nulls("f1").group_by("method", maintain_order=True):
         shares = rows["condition"].str.strip_suffix("%").cast(int)
-        ax.errorbar(
-            shares, rows["f1"], rows["f1_sd"].fill_null(0), marker="o", markersize=4, capsize=2, label=method
-        )
+        ax.errorbar(shares, rows["f1"], rows["f1_sd"].fill_null(0), marker="o", markersize=4, capsize=2, label=method)
     tidied(ax, "share of the anomaly class mixed into training (%)", "F1 on KDDCUP").set_xticks(range(1, 6))
     figure.legend(frameon=False, loc="outside right center")
     _save(figure, folder / "contamination.png")

@@ -19,7 +19,5 @@ _CONTAMINATION = {
 
 # By set, condition and method.
 F1 = {
-    (name, "clean", method): f1
-    for method, row in _COMPARISON.items()
-    for name, f1 in zip(_SETS, row, strict=True)
+    (name, "clean", method): f1 for method, row in _COMPARISON.items() for name, f1 in zip(_SETS, row, strict=True)
 } | {("KDDCUP", f"{c}%", method): f1 for method, row in _CONTAMINATION.items() for c, f1 in enumerate(row, 1)}

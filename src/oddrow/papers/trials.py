@@ -86,9 +86,7 @@ def chosen(trials: list[Trial], field: str, names: Sequence[str] | None) -> list
     known = list(dict.fromkeys(getattr(trial, field) for trial in trials))
     wanted = [name.casefold() for name in names or known]
     if unknown := set(wanted) - {name.casefold() for name in known}:
-        raise InputError(
-            f"this experiment has no {field} {listed(sorted(unknown))}; it has {listed(known, 20)}"
-        )
+        raise InputError(f"this experiment has no {field} {listed(sorted(unknown))}; it has {listed(known, 20)}")
     return [trial for trial in trials if getattr(trial, field).casefold() in wanted]
 
 
@@ -98,9 +96,7 @@ def run_all(trials: list[Trial], schedule: Schedule, journal: Path) -> pl.DataFr
     keys = list(KEYS)[:-1]
     done = {tuple(row[key] for key in keys): row for row in rows if row["schedule"] == schedule.name}
     with progress("Trials", len(trials)) as advance, warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", OddrowWarning
-        )  # they speak of thresholds, which the papers do not use
+        warnings.simplefilter("ignore", OddrowWarning)  # they speak of thresholds, which the papers do not use
         advance(sum(trial.key in done for trial in trials), "")
         for is_small in (True, False):
             waiting = [trial for trial in trials if trial.is_small == is_small and trial.key not in done]
@@ -126,11 +122,9 @@ def _read(journal: Path) -> list[dict[str, Any]]:
         return []
     try:
         table = pl.read_csv(journal, infer_schema=False)
-        return table.cast(dict.fromkeys(table.columns, pl.Float64) | KEYS).to_dicts()  # type: ignore[arg-type]
+        return table.cast({name: KEYS.get(name, pl.Float64) for name in [*KEYS, *table.columns]}).to_dicts()
     except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"{journal} is not a record of earlier runs; move it, or choose another folder"
-        ) from error
+        raise InputError(f"{journal} is not a record of earlier runs; move it, or choose another folder") from error
 
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:
@@ -142,7 +136,5 @@ def summarised(results: pl.DataFrame) -> pl.DataFrame:
     """The mean and the standard deviation of each figure over the runs that did not diverge."""
     figures = pl.exclude(*KEYS, "diverged")
     return results.group_by("set", "condition", "method", maintain_order=True).agg(
-        (1 - pl.col("diverged")).sum().cast(pl.Int64).alias("runs"),
-        figures.mean(),
-        figures.std().name.suffix("_sd"),
+        (1 - pl.col("diverged")).sum().cast(pl.Int64).alias("runs"), figures.mean(), figures.std().name.suffix("_sd")
     )

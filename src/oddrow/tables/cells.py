@@ -8,7 +8,8 @@ from numbers import Real
 from oddrow.errors import InputError, quoted
 
 BLANKS = frozenset(
-    ["", "-", "--", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n", "none", "(empty)"]
+    ["", "-", "--", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat",
+     "null", "\\n", "none", "(empty)"]
 )  # fmt: skip
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 

@@ -33,9 +33,7 @@ def is_records(table: object) -> bool:
 
 
 def has_names(table: object) -> bool:
-    return (
-        is_mapping(table) or isinstance(table, pl.LazyFrame) or hasattr(table, "columns") or is_records(table)
-    )
+    return is_mapping(table) or isinstance(table, pl.LazyFrame) or hasattr(table, "columns") or is_records(table)
 
 
 def as_frame(table: Any) -> pl.DataFrame:
@@ -43,8 +41,8 @@ def as_frame(table: Any) -> pl.DataFrame:
         frame = table.lazy().collect()
     elif is_records(table):
         records = [table] if isinstance(table, Mapping) else table
-        names = dict.fromkeys(name for record in records for name in record)
-        frame = from_columns(list(names), [[record.get(name) for record in records] for name in names])
+        keys = dict.fromkeys(key for record in records for key in record)
+        frame = from_columns(list(keys), [[record.get(key) for record in records] for key in keys])
     elif is_mapping(table):
         frame = from_columns(list(table), list(table.values()))
     elif is_from("pandas", table) and table.ndim == 2:
@@ -54,7 +52,7 @@ def as_frame(table: Any) -> pl.DataFrame:
     else:
         array = as_matrix(table)
         frame = from_columns(numbered(array.shape[1]), list(array.T))
-    names = distinct(frame.columns)  # type: ignore[assignment]
+    names = distinct(frame.columns)
     return frame if names == frame.columns else frame.rename(dict(zip(frame.columns, names, strict=True)))
 
 
@@ -72,7 +70,7 @@ def as_matrix(table: Any) -> np.ndarray:
     if isinstance(table, str) or hasattr(table, "__fspath__"):
         raise InputError("expected a table, not a file name; read the file with oddrow.read_table")
     if isinstance(table, np.ma.MaskedArray):
-        table = np.where(table.mask, None, table.data)
+        table = np.where(table.mask, np.array(None), table.data)
     array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
     if array.ndim != 2:
         raise InputError(
@@ -91,9 +89,7 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind == "c":
         raise InputError("Complex data not supported")
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return pl.Series(
-            np.asarray(values, dtype=np.float64 if dtype.kind == "f" else dtype.newbyteorder("="))
-        )
+        return pl.Series(np.asarray(values, dtype=np.float64 if dtype.kind == "f" else dtype.newbyteorder("=")))
     kind = getattr(dtype, "kind", "O")
     if kind == "m":
         return pl.Series(np.asarray(values) / np.timedelta64(1, "s"))
@@ -147,9 +143,7 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
 
     def spell(cell: object) -> str:
-        return (
-            json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
-        )
+        return json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
 
     return pl.Series(column.name, [None if c is None else spell(c) for c in column.to_list()], pl.String)
 
@@ -167,10 +161,8 @@ def like(table: Any, values: np.ndarray, names: Sequence[str]) -> Any:
 
 def in_parts(table: Any) -> Iterator[Any]:
     """Slices of a long table, so that its cells are never all held as float64 at once."""
-    shape = getattr(table, "shape", ())
-    can_slice = (
-        isinstance(table, np.ndarray | pl.DataFrame) or is_from("pandas", table) or is_from("pyarrow", table)
-    )
+    shape: tuple[int, ...] = getattr(table, "shape", (0,))
+    can_slice = isinstance(table, np.ndarray | pl.DataFrame) or is_from("pandas", table) or is_from("pyarrow", table)
     if len(shape) != 2 or not can_slice or shape[0] * shape[1] <= _PART_CELLS:
         yield table
         return
@@ -181,11 +173,7 @@ def in_parts(table: Any) -> Iterator[Any]:
 
 def first_rows(table: Any) -> Any:
     """Enough of a table to tell its columns."""
-    return (
-        table.head(1)
-        if isinstance(table, pl.DataFrame) or is_from("pandas", table)
-        else next(in_parts(table))
-    )
+    return table.head(1) if isinstance(table, pl.DataFrame) or is_from("pandas", table) else next(in_parts(table))
 
 
 def row_count(table: Any) -> int:

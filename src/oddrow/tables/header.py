@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from oddrow.errors import InputError, counted, warn
 from oddrow.tables import limits
@@ -22,9 +23,7 @@ class Header:
 
 def usual_width(rows: Sequence[Row]) -> int:
     widths = Counter(len(row) for row in rows if _filled(row) and not row[0].startswith("#"))
-    return max(
-        widths, key=lambda width: (widths[width] * min(width, 2), width), default=len(rows[0]) if rows else 0
-    )
+    return max(widths, key=lambda width: (widths[width] * min(width, 2), width), default=len(rows[0]) if rows else 0)
 
 
 def repeats_names(row: Row, keys: set[str]) -> bool:
@@ -55,11 +54,7 @@ def find_header(rows: Sequence[Row], source: str, options: ReadOptions) -> Heade
     keys = set(map(name_key, expected))
     named = (at for at, row in enumerate(rows[:30]) if keys and repeats_names(row, keys))
     known_at = None if options.header is False else next(named, None)
-    start = (
-        next((at for at, row in enumerate(rows[:30]) if not is_title(row)), 0)
-        if known_at is None
-        else known_at
-    )
+    start = next((at for at, row in enumerate(rows[:30]) if not is_title(row)), 0) if known_at is None else known_at
     first, body = rows[start], [row for row in rows[start + 1 :] if len(row) == width]
     has_header = options.header
     if has_header is None:
@@ -85,9 +80,7 @@ def _filled(row: Row) -> int:
 
 def _is_numeric(cell: str) -> bool:
     digits = split_unit(tidy(cell))[0].lower().replace("e-", "", 1).replace("e+", "", 1).strip("()+-−")
-    return (
-        digits.translate(dict.fromkeys(map(ord, ".,' "))).replace("e", "", 1).isdigit() and digits[0] != "e"
-    )
+    return digits.translate(dict.fromkeys(map(ord, ".,' "))).replace("e", "", 1).isdigit() and digits[0] != "e"
 
 
 def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
@@ -100,11 +93,7 @@ def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
 
 def _is_units(row: Row, numeric: Sequence[int]) -> bool:
     cells = [row[at] for at in numeric if at < len(row)]
-    words = [
-        cell
-        for cell in cells
-        if not is_blank(cell) and tidy(cell).casefold() not in (*TRUTHS, "inf", "infinity")
-    ]
+    words = [cell for cell in cells if not is_blank(cell) and tidy(cell).casefold() not in (*TRUTHS, "inf", "infinity")]
     return len(words) > 1 and not any(map(_is_numeric, cells))
 
 
@@ -128,9 +117,7 @@ def _looks_like_names(first: Row, body: Sequence[Row], numeric: Sequence[int], h
             votes += 2
     # Names can be numbers too: years, wavelengths, or the 0, 1, 2 that pandas writes.
     if len(above_numbers) > 1 and all(cell.isdecimal() and len(cell) < 9 for cell in above_numbers):
-        steps = {
-            int(after) - int(before) for before, after in zip(above_numbers, above_numbers[1:], strict=False)
-        }
+        steps = {after - before for before, after in pairwise(map(int, above_numbers))}
         is_series = len(steps) == 1 and steps != {0} and len(above_numbers) > 3
         is_count = steps == {1} and (above_numbers[0] == "0" or len(above_numbers[0]) == 4)
         if is_series or is_count:

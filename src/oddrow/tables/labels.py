@@ -58,9 +58,7 @@ def python_rule(normal: Any, anomaly: Any, rest_are_anomalies: bool = False) -> 
     def several(labels: Any) -> tuple[object, ...]:
         is_many = isinstance(labels, tuple | list | set | frozenset | np.ndarray)
         return (
-            ()
-            if labels is None
-            else tuple(_AS_NUMBERS.get(str(one), one) for one in (labels if is_many else [labels]))
+            () if labels is None else tuple(_AS_NUMBERS.get(str(one), one) for one in (labels if is_many else [labels]))
         )
 
     return LabelRule(several(normal), several(anomaly), rest_are_anomalies)

@@ -21,6 +21,4 @@ def check(size: int, limit: int, subject: str, unit: str) -> None:
 
 def check_packing(unpacked: int, packed: int, name: str) -> None:
     if unpacked > PACKING_GRACE_BYTES:
-        check(
-            unpacked // max(packed, 1), PACKING_RATIO, f"{name}: its unpacked size", "times its packed size"
-        )
+        check(unpacked // max(packed, 1), PACKING_RATIO, f"{name}: its unpacked size", "times its packed size")

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from oddrow.errors import InputError, quoted
 from oddrow.files import PathLike
@@ -47,16 +48,14 @@ class Stream:
 
 def expand(patterns: Iterable[PathLike]) -> list[str]:
     paths: list[str] = []
-    for pattern in map(os.fspath, patterns):
+    for pattern in (os.fspath(given) for given in patterns):
         is_literal = pattern == "-" or Path(pattern).exists()
         matches = [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         if not matches:
             raise InputError(f"{pattern}: no such file")
         paths += matches
     if folder := next((path for path in paths if Path(path).is_dir()), None):
-        raise InputError(
-            f"{folder} is a folder; name the files in it, as in {quoted(Path(folder) / '*.csv', 200)}"
-        )
+        raise InputError(f"{folder} is a folder; name the files in it, as in {quoted(Path(folder) / '*.csv', 200)}")
     return paths
 
 
@@ -96,10 +95,10 @@ def _tables_in_archive(path: str) -> list[str]:
 def _read(path: str, member: str | None, gzipped: bool) -> Iterator[bytes]:
     with ExitStack() as stack:
         file = stack.enter_context(Path(path).open("rb"))
-        stream: io.BufferedIOBase = file
+        stream: IO[bytes] | gzip.GzipFile = file
         start = 0
         if member is not None:
-            stream = stack.enter_context(zipfile.ZipFile(file).open(member))  # type: ignore[arg-type]
+            stream = stack.enter_context(zipfile.ZipFile(file).open(member))
             start = file.tell()
         if gzipped:
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream))

@@ -25,7 +25,7 @@ def merge_some(*samples: Sample | None) -> Sample | None:
 
 
 def sample_partitions(table: Any, y: Any, sampling: Sampling) -> Sample | None:
-    from dask import delayed
+    from dask.delayed import delayed
 
     if y is not None and not (is_from("dask", y) and y.npartitions == table.npartitions):
         raise InputError("with a Dask table, y must be a Dask Series with the same partitions")
@@ -55,6 +55,4 @@ def per_partition(method: Callable[[Any], np.ndarray], table: Any, dtype: type) 
     import pandas as pd
 
     name = method.__name__
-    return table.map_partitions(
-        lambda part: pd.Series(method(part), part.index, name=name), meta=(name, dtype)
-    )
+    return table.map_partitions(lambda part: pd.Series(method(part), part.index, name=name), meta=(name, dtype))

@@ -73,9 +73,7 @@ class Columns:
 class Table:
     """One or more files, read chunk by chunk. `names` gives paths other names in messages."""
 
-    def __init__(
-        self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}
-    ) -> None:
+    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}) -> None:
         self.paths, self.options = expand(patterns), options
         self.sources: list[Source] = []
         self.first_sources: list[int] = []  # for each path; an archive holds several
@@ -114,9 +112,7 @@ class Table:
                     names = self.columns.renames(chunk.values.columns)
                     is_same = all(old == new for old, new in names.items())
                     yield replace(
-                        chunk,
-                        values=chunk.values if is_same else chunk.values.rename(names),
-                        position=(number, rows),
+                        chunk, values=chunk.values if is_same else chunk.values.rename(names), position=(number, rows)
                     )
                     rows += chunk.frame.height
 

@@ -28,19 +28,7 @@ _TIMESTAMP = re.compile(
 )
 _ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}|[0-9a-f]*(:[0-9a-f]*){2,7}", re.IGNORECASE)
 _MAC_ADDRESS = re.compile(r"(\w\w:){5}\w\w")
-_TIME_WORDS = {
-    "ts",
-    "time",
-    "timestamp",
-    "date",
-    "datetime",
-    "epoch",
-    "stime",
-    "ltime",
-    "at",
-    "created",
-    "updated",
-}
+_TIME_WORDS = {"ts", "time", "timestamp", "date", "datetime", "epoch", "stime", "ltime", "at", "created", "updated"}
 _IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
 _COUNTER_NAMES = {"index", "idx", "row", "no", "unnamed 0", "row number", "serial", "serial number"}
 _PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport"}
@@ -64,11 +52,7 @@ def infer_schema(
     # Ordered by content, so that the model does not depend on the columns' names or places.
     order = sorted(
         (position for position, column in enumerate(columns) if column.role != "ignored"),
-        key=lambda position: (
-            columns[position].role == "category",
-            decided[position][1],
-            columns[position].name,
-        ),
+        key=lambda position: (columns[position].role == "category", decided[position][1], columns[position].name),
     )
     if not order:
         reasons = "; ".join(f"{quoted(column.name)}: {column.remark}" for column in columns[:4])
@@ -153,9 +137,7 @@ def _judge_numbers(column: Column, values: np.ndarray) -> Column:
     is_whole = bool((values == np.round(values)).all())
     if is_whole and low >= 0 and high <= 1:
         return replace(column, role="boolean")
-    if _TIME_WORDS.intersection(words) and any(
-        6e8 * unit < low <= high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9)
-    ):
+    if _TIME_WORDS.intersection(words) and any(6e8 * unit < low <= high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
         return replace(column, role="ignored", remark="timestamp")
     if not is_whole:
         return column

@@ -71,14 +71,10 @@ class Sample:
             if about["is_echo"].any()
             else {name: count_values(rows[name].filter(ordinary)) for name in _countable(rows, sampling)}
         )
-        return cls(
-            rows, about, Counter(dict(enumerate(np.bincount(status).tolist()))), Counter(found), counts
-        )
+        return cls(rows, about, Counter(dict(enumerate(np.bincount(status).tolist()))), Counter(found), counts)
 
     @classmethod
-    def of_table(
-        cls, table: Any, labels: pl.Series | None, sampling: Sampling, part: int = 0
-    ) -> "Sample | None":
+    def of_table(cls, table: Any, labels: pl.Series | None, sampling: Sampling, part: int = 0) -> "Sample | None":
         """A bounded sample of a table in memory."""
 
         def parts() -> Iterator[Sample]:
@@ -86,18 +82,9 @@ class Sample:
             for piece in in_parts(table):
                 frame = marks.apply(flattened(as_frame(piece)))
                 chunk = Chunk(
-                    frame,
-                    frame,
-                    "",
-                    np.arange(start + 1, start + 1 + frame.height),
-                    unit="row",
-                    position=(part, start),
+                    frame, frame, "", np.arange(start + 1, start + 1 + frame.height), unit="row", position=(part, start)
                 )
-                yield cls.of(
-                    chunk,
-                    sampling,
-                    None if labels is None else labels.slice(start, frame.height),
-                )
+                yield cls.of(chunk, sampling, None if labels is None else labels.slice(start, frame.height))
                 start += frame.height
 
         return merge(parts())
@@ -121,9 +108,7 @@ class Sample:
         keep = pl.Series(self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()])
         if keep.all():
             return replace(self, cutoffs=cutoffs)
-        return replace(
-            self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs
-        )
+        return replace(self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs)
 
     def trimmed(self) -> "Sample":
         keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()

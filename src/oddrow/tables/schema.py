@@ -104,9 +104,7 @@ class Schema:
         missing = sorted(position for position in self.order if everywhere[position] is None)
         if missing and not (sparse and len(missing) < len(found)):
             names = listed(self.names[position] for position in missing)
-            raise InputError(
-                f"the table lacks {counted(len(missing), 'column')} that the model needs: {names}"
-            )
+            raise InputError(f"the table lacks {counted(len(missing), 'column')} that the model needs: {names}")
         return found
 
     def cells(self, table: Any) -> np.ndarray:
@@ -115,7 +113,7 @@ class Schema:
         if isinstance(table, np.ndarray) and table.dtype.kind in "biuf" and not self.categories:
             matrix = frames.as_matrix(table)
             if matrix.dtype != object:
-                return matrix[:, self.locate([""] * matrix.shape[1], named=False)].astype(float, copy=False)
+                return matrix[:, np.array(self.locate([""] * matrix.shape[1], named=False))].astype(float, copy=False)
         if (few := frames.few_rows(table)) is not None:
             pairs = list(zip(self.features, self.locate(few[0], named, sparse), strict=True))
             rows = [[column.read(None if at is None else row[at]) for column, at in pairs] for row in few[1]]
@@ -169,7 +167,8 @@ def _report_strays(column: Column, cells: pl.Series, unread: np.ndarray, place: 
     rows = unread[candidates.is_in(words).to_numpy()]
     if not len(rows):
         return
-    first = f"{place(int(rows[0]))}: {quoted(cells[int(rows[0])])} in column {quoted(column.name)} is not a number"
+    row = int(rows[0])
+    first = f"{place(row)}: {quoted(cells[row])} in column {quoted(column.name)} is not a number"
     if len(rows) >= max(_ENOUGH_TO_JUDGE, math.ceil(len(cells) / 2)):
         raise InputError(f"{first}, nor are most cells of that column, which the model reads as numbers")
     more = f", as were {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
@@ -181,9 +180,7 @@ def fingerprints(cells: np.ndarray) -> np.ndarray:
     hashes = np.zeros(len(cells), np.uint64)
     for column in cells.T:
         # Dropping the last bits forgives the digits that a spreadsheet rounds away.
-        bits = (
-            np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64) + np.uint64(2**15)
-        ) >> np.uint64(16)
+        bits = (np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64) + np.uint64(2**15)) >> np.uint64(16)
         hashes = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
         hashes ^= hashes >> np.uint64(29)
     return hashes

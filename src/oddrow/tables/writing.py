@@ -30,9 +30,7 @@ TEXT_FORMATS = ("csv", "tsv", "jsonl")
 EXCEL_ROWS, EXCEL_CELL_LENGTH = 1_048_575, 32_767
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
-_HARMLESS = (
-    r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
-)
+_HARMLESS = r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
 _ANY_FORMULA = r'(^|[,\t\n"])\s*([=@]|[+-][\d.,]*[^\d.,\n])|"[\t\r]|(^|[,\n])[\t\r]'
 
 
@@ -40,9 +38,7 @@ def format_of(path: str | None, chosen: str | None = None) -> str:
     suffix = Path((path or "").lower().removesuffix(".gz")).suffix
     name = chosen or (FORMATS.get(suffix) if suffix else "csv")
     if name is None or (name not in TEXT_FORMATS and (path is None or path.lower().endswith(".gz"))):
-        raise InputError(
-            f"cannot write {path or name}: the output's name must end with one of {listed(FORMATS)}"
-        )
+        raise InputError(f"cannot write {path or name}: the output's name must end with one of {listed(FORMATS)}")
     return name
 
 
@@ -77,9 +73,7 @@ class Writer:
 
     def write(self, parts: Iterable[bytes | pl.DataFrame]) -> None:
         with ExitStack() as stack:
-            stream: IO[bytes] = (
-                sys.stdout.buffer if self.path is None else stack.enter_context(replacing(self.path))
-            )
+            stream: IO[bytes] = sys.stdout.buffer if self.path is None else stack.enter_context(replacing(self.path))
             if self.path and self.path.lower().endswith(".gz"):
                 stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream))  # type: ignore[arg-type]
             frames = (part for part in parts if isinstance(part, pl.DataFrame))
@@ -98,9 +92,7 @@ class Writer:
 
     def _write_text(self, parts: Iterator[bytes], stream: IO[bytes]) -> None:
         titles = pl.DataFrame(
-            [[title or None for title in self._titles()]],
-            dict.fromkeys(self.columns, pl.String),
-            orient="row",
+            [[title or None for title in self._titles()]], dict.fromkeys(self.columns, pl.String), orient="row"
         )
         header = b"" if self.format == "jsonl" else self.encode(titles)
         assert isinstance(header, bytes)
@@ -119,9 +111,7 @@ class Writer:
         with tempfile.TemporaryDirectory(dir=Path(self.path or "").parent, prefix=".oddrow-") as folder:
             parts = [pl.LazyFrame(schema=self.columns)]
             for number, frame in enumerate(frames):
-                frame.write_parquet(
-                    part := Path(folder, f"{number}.parquet"), compression="lz4", statistics=False
-                )
+                frame.write_parquet(part := Path(folder, f"{number}.parquet"), compression="lz4", statistics=False)
                 parts.append(pl.scan_parquet(part, glob=False))
             pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(stream)
 

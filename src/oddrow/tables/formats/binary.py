@@ -41,17 +41,13 @@ def _source(
             yield Chunk(frame, marks.apply(flattened(frame)), name, lines, unit="row")
 
     headings = {new: old for old, new in names.items()}
-    return Source(
-        name, pl.Schema(zip(names.values(), schema.values(), strict=True)), chunks, headings=headings
-    )
+    return Source(name, pl.Schema(zip(names.values(), schema.values(), strict=True)), chunks, headings=headings)
 
 
 def open_parquet(stream: Stream, options: ReadOptions) -> Source:
     table = pl.scan_parquet(stream.path, glob=False) if stream.path else pl.scan_parquet(stream.whole())
     height = table.select(pl.len()).collect().item()
-    return _source(
-        stream.name, table.collect_schema(), height, lambda *span: table.slice(*span).collect(), options
-    )
+    return _source(stream.name, table.collect_schema(), height, lambda *span: table.slice(*span).collect(), options)
 
 
 def open_npy(stream: Stream, options: ReadOptions) -> Source:
@@ -80,10 +76,7 @@ def open_old_workbook(stream: Stream, options: ReadOptions) -> Source:
 
 def _of_arrays(name: str, arrays: dict[str, np.ndarray], options: ReadOptions) -> Source:
     """One matrix gives c1, c2, ...; a vector beside it, such as `y`, gives a column of that name."""
-    if (
-        any(array.ndim not in (1, 2) for array in arrays.values())
-        or len({len(a) for a in arrays.values()}) != 1
-    ):
+    if any(array.ndim not in (1, 2) for array in arrays.values()) or len({len(a) for a in arrays.values()}) != 1:
         raise InputError(f"{name}: expected matrices and vectors with the same number of rows")
     matrices = sum(array.ndim == 2 and array.shape[1] > 1 for array in arrays.values())
 
@@ -117,9 +110,7 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if options.sheet is not None and options.sheet not in book.sheet_names:
-            raise InputError(
-                f"{name} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}"
-            )
+            raise InputError(f"{name} has no sheet {quoted(options.sheet)}; it has {listed(book.sheet_names)}")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = [
             book.get_sheet_by_name(title, load_merged_cells=False)
@@ -129,9 +120,7 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
         # A cover or a page of notes is no rival to a table.
         tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled
         if len(tables) > 1:
-            raise InputError(
-                f"{name} has tables on sheets {listed(s.name for s in tables)}; choose one with --sheet"
-            )
+            raise InputError(f"{name} has tables on sheets {listed(s.name for s in tables)}; choose one with --sheet")
         rows = tables[0].to_python() if tables else []
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {error}") from error
@@ -140,9 +129,7 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
     keys = set(map(name_key, names))
 
     def is_data(row: list[Any]) -> bool:
-        is_header = (
-            isinstance(row[0], str) and name_key(row[0]) in keys and repeats_names(list(map(str, row)), keys)
-        )
+        is_header = isinstance(row[0], str) and name_key(row[0]) in keys and repeats_names(list(map(str, row)), keys)
         return not is_header and any(cell != "" for cell in row)
 
     kept = [at for at in range(header.first_data_row, len(rows)) if is_data(rows[at])]

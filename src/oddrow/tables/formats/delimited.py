@@ -24,9 +24,7 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
     def enough(head: bytes) -> bool:
         if stream.is_live and options.expected:
             return reaches_data(head) and (
-                head.count(b"\n") > 1
-                or options.expected.delimiter.encode() in head
-                or len(options.expected.names) == 1
+                head.count(b"\n") > 1 or options.expected.delimiter.encode() in head or len(options.expected.names) == 1
             )
         return reaches_data(head) and head.count(b"\n") > 40
 
@@ -48,9 +46,7 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
 class _Reader:
     def __init__(self, source: str, opening: Opening, options: ReadOptions) -> None:
         self.source, self.options, self.layout = source, options, opening.layout
-        self.marks = DecimalMarks(
-            options.decimal, self.layout.decimal, doubt_points=self.layout.delimiter == ";"
-        )
+        self.marks = DecimalMarks(options.decimal, self.layout.decimal, doubt_points=self.layout.delimiter == ";")
         self.to_skip = opening.lines_before_data
         self.line = 0  # lines consumed so far
         self.unfinished = b""  # a record whose quoted cell goes on in the next block
@@ -104,9 +100,7 @@ class _Reader:
         ends = np.flatnonzero(raw == ord("\n"))
         surplus = np.count_nonzero(raw == ord(layout.delimiter)) - frame.height * (frame.width - 1)
         if surplus > 0 and has_quotes:
-            surplus -= sum(
-                frame.select(pl.all().str.count_matches(layout.delimiter, literal=True).sum()).row(0)
-            )
+            surplus -= sum(frame.select(pl.all().str.count_matches(layout.delimiter, literal=True).sum()).row(0))
         first = frame.to_series()
         if (
             surplus
@@ -138,25 +132,19 @@ class _Reader:
             elif len(row) == width or (len(row) > width and not any(row[width:]) and len(row) == width + 1):
                 rows.append(row[:width])
                 lines.append(line)
-            elif len(row) == width - 1 and self.names[-1] == f"c{width}" != self.names[0].replace(
-                "c1", f"c{width}"
-            ):
+            elif len(row) == width - 1 and self.names[-1] == f"c{width}" != self.names[0].replace("c1", f"c{width}"):
                 rows.append([*row, ""])  # only the header, or only some rows, end with a separator
                 lines.append(line)
             elif row[0].startswith(("#", "```")):
                 self.repairs["comment line"] += 1
             elif any(map(str.strip, row)):
-                self.options.bad_line(
-                    self.source, line, f"{counted(len(row), 'field')} where {width} were expected"
-                )
+                self.options.bad_line(self.source, line, f"{counted(len(row), 'field')} where {width} were expected")
         yield self._gathered(rows, lines)
 
     def _headings_in(self, row: list[str]) -> list[str] | None:
         if row[0] == "#fields" and self.layout.comment == "#":
             return zeek_names("\t".join(row))
-        could_be = not self.header_cells.isdisjoint(row[:3]) or (
-            row[0][:1].isalpha() and name_key(row[0]) in self.keys
-        )
+        could_be = not self.header_cells.isdisjoint(row[:3]) or (row[0][:1].isalpha() and name_key(row[0]) in self.keys)
         if could_be and repeats_names(row, self.keys) and len(self.names) > 1 or row == self.names:  # noqa: RUF021
             self.repairs["repeated header line"] += 1
             return [row[0].lstrip("\ufeff").strip('"'), *row[1:]]
@@ -169,19 +157,14 @@ class _Reader:
         while at < len(raw_lines):
             line, used, row = self.line + 1, 1, None
             try:
-                if (
-                    quote and quote in raw_lines[at] and not raw_lines[at].startswith(b"%")
-                ) or layout.delimiter == " ":
+                if (quote and quote in raw_lines[at] and not raw_lines[at].startswith(b"%")) or layout.delimiter == " ":
                     row, used = self._quoted(raw_lines, at, is_last)
                 else:
                     row = raw_lines[at].decode().rstrip("\r\n").split(layout.delimiter)
             except EOFError:
                 self.unfinished = b"".join(raw_lines[at:])
                 limits.check(
-                    len(self.unfinished),
-                    limits.LINE_BYTES,
-                    f"{self.source}, line {line:,}: a quoted cell",
-                    "bytes",
+                    len(self.unfinished), limits.LINE_BYTES, f"{self.source}, line {line:,}: a quoted cell", "bytes"
                 )
                 return
             except csv.Error:
@@ -192,9 +175,7 @@ class _Reader:
                 self.options.bad_line(self.source, line, "it is not UTF-8 (see --encoding)")
             at, self.line = at + used, self.line + used
             if row:
-                limits.check(
-                    max(map(len, row)), limits.CELL_BYTES, f"{self.source}, line {line:,}: a cell", "bytes"
-                )
+                limits.check(max(map(len, row)), limits.CELL_BYTES, f"{self.source}, line {line:,}: a cell", "bytes")
                 yield line, row
 
     def _quoted(self, lines: list[bytes], start: int, is_last: bool) -> tuple[list[str], int]:
@@ -226,9 +207,7 @@ class _Reader:
 
     def _gathered(self, rows: list[list[str]], lines: list[int]) -> Chunk:
         columns = zip(*rows, strict=True) if rows else [()] * len(self.names)
-        cells = {
-            name: [cell or None for cell in column] for name, column in zip(self.names, columns, strict=True)
-        }
+        cells = {name: [cell or None for cell in column] for name, column in zip(self.names, columns, strict=True)}
         return self._chunk(pl.DataFrame(cells, dict.fromkeys(self.names, pl.String)), np.array(lines, int))
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:

@@ -36,9 +36,7 @@ def reaches_data(head: bytes) -> bool:
 
 def read_opening(head: bytes, source: str, options: ReadOptions) -> Opening:
     # Bytes that are not UTF-8 are refused with their line number when the rows are read.
-    lines = io.StringIO(
-        head.decode(errors="ignore" if options.skip_bad_lines else "strict"), newline=""
-    ).readlines()
+    lines = io.StringIO(head.decode(errors="ignore" if options.skip_bad_lines else "strict"), newline="").readlines()
     if "\0\0" in "".join(lines[:3]) or (lines and lines[0].count("\0") > 1):
         raise InputError(
             f"{source} is not a table in a format that Oddrow reads; if it is UTF-16 text, pass --encoding"
@@ -58,16 +56,12 @@ def _zeek(lines: list[str]) -> Opening:
     at = next(at for at, line in enumerate(lines) if line.startswith("#fields\t"))
     names = distinct(zeek_names(lines[at]))
     layout = Layout(tuple(names), "\t", quote=None, decimal=".", comment="#", spaced_tabs="   " in lines[at])
-    return Opening(
-        layout, names, next((n for n, line in enumerate(lines) if n > at and line[0] != "#"), len(lines))
-    )
+    return Opening(layout, names, next((n for n, line in enumerate(lines) if n > at and line[0] != "#"), len(lines)))
 
 
 def _arff(lines: list[str], source: str) -> Opening:
     start = next((at + 1 for at, line in enumerate(lines) if _ARFF_DATA.match(line.encode())), None)
-    names = distinct(
-        found[1] or found[2] or found[3] or "" for found in map(_ATTRIBUTE.match, lines[:start]) if found
-    )
+    names = distinct(found[1] or found[2] or found[3] or "" for found in map(_ATTRIBUTE.match, lines[:start]) if found)
     if start is None or not names:
         raise InputError(f"{source}: this ARFF file lacks its @attribute or @data lines")
     data = "".join(line for line in lines[start:] if not line.startswith("%"))
@@ -90,9 +84,7 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
     def regularity(delimiter: str) -> float:
         rows = [row for row in split(delimiter)[0] if any(map(str.strip, row))]
         width = usual_width(rows)
-        return (
-            sum(len(row) == width for row in rows) / len(rows) + (delimiter != ",") / 10 if width > 1 else 0
-        )
+        return sum(len(row) == width for row in rows) / len(rows) + (delimiter != ",") / 10 if width > 1 else 0
 
     delimiter = options.delimiter or (declared[1] if declared else max(_DELIMITERS, key=regularity))
     if not (options.delimiter or declared or regularity(delimiter) > 0.3):
@@ -102,9 +94,7 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
         text = "".join(lines[:LOOKED_AT])
         sample = (text.replace("   ", "\t") if expected.spaced_tabs else text).splitlines()
         widths = {line.count(delimiter) + 1 for line in sample}
-        if len(expected.names) in widths and expected.names[0].casefold() not in lines[0].casefold().split(
-            delimiter
-        ):
+        if len(expected.names) in widths and expected.names[0].casefold() not in lines[0].casefold().split(delimiter):
             return Opening(expected, list(expected.names), 0)
     padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines[:LOOKED_AT])
     rows, line_ends = split(delimiter, padded)

@@ -21,9 +21,7 @@ _DEEPEST = 32
 def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
     head, blocks = peek(stream, options.encoding, lambda head: bool(head.strip()))
 
-    def frames(
-        source: Iterator[bytes], reporting: ReadOptions | None
-    ) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+    def frames(source: Iterator[bytes], reporting: ReadOptions | None) -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
         line = 0
         for block in source:
             frame, lines = _parse(block, line, stream.name, reporting)
@@ -40,9 +38,7 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
     shapes = [frame.clear() for frame, _ in frames(iter([head]) if stream.is_live else blocks(), None)]
     if stream.is_live and options.expected:
         present = {name for shape in shapes for name in flattened(shape).columns}
-        shapes.append(
-            pl.DataFrame(schema={name: pl.Null for name in options.expected.names if name not in present})
-        )
+        shapes.append(pl.DataFrame(schema={name: pl.Null for name in options.expected.names if name not in present}))
     schema = common_schema([shape.schema for shape in shapes])
     limits.check(len(schema), limits.COLUMNS, f"{stream.name}: the number of keys", "columns")
     return Source(stream.name, schema, chunks)
@@ -51,9 +47,7 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
 def open_json_array(stream: Stream, options: ReadOptions) -> Source:
     whole = stream.whole()
     text = b"".join(
-        line_blocks(Stream(stream.name, b"", lambda: iter([whole])), options.encoding)
-        if options.encoding
-        else [whole]
+        line_blocks(Stream(stream.name, b"", lambda: iter([whole])), options.encoding) if options.encoding else [whole]
     )
     try:
         records = json.loads(text.decode("utf-8-sig"))
@@ -76,9 +70,7 @@ def common_schema(schemas: list[pl.Schema]) -> pl.Schema:
             if known == pl.Null or dtype in (known, pl.Null):
                 types[name] = dtype if known == pl.Null else known
             elif isinstance(known, pl.Struct) and isinstance(dtype, pl.Struct):
-                types[name] = pl.Struct(
-                    common_schema([pl.Schema(known.to_schema()), pl.Schema(dtype.to_schema())])
-                )
+                types[name] = pl.Struct(common_schema([pl.Schema(known.to_schema()), pl.Schema(dtype.to_schema())]))
             elif known.is_numeric() and dtype.is_numeric():
                 types[name] = pl.Int64() if known.is_integer() and dtype.is_integer() else pl.Float64()
             else:
@@ -131,9 +123,7 @@ def _frame_of(records: list[dict[str, Any]], source: str, depth: int = 0) -> pl.
     names = dict.fromkeys(name for record in records for name in record)
     limits.check(len(names), limits.COLUMNS, f"{source}: the number of keys", "columns")
     limits.check(depth, _DEEPEST, f"{source}: the nesting of objects", "levels")
-    return pl.DataFrame(
-        {name: _column([record.get(name) for record in records], source, depth) for name in names}
-    )
+    return pl.DataFrame({name: _column([record.get(name) for record in records], source, depth) for name in names})
 
 
 def _column(cells: list[Any], source: str, depth: int) -> pl.Series:
@@ -143,10 +133,7 @@ def _column(cells: list[Any], source: str, depth: int) -> pl.Series:
         return _frame_of([cell or {} for cell in cells], source, depth + 1).to_struct()
     if kinds == {list} and {type(item) for cell in filled for item in cell} in ({str}, {float}):
         return pl.Series(
-            cells,
-            dtype=pl.List(
-                pl.String if any(cell and isinstance(cell[0], str) for cell in filled) else pl.Float64
-            ),
+            cells, dtype=pl.List(pl.String if any(cell and isinstance(cell[0], str) for cell in filled) else pl.Float64)
         )
     largest = 2**63 if kinds == {int} else 2**53
     if kinds <= {int, float} and all(abs(cell) < largest for cell in filled if isinstance(cell, int)):
@@ -155,9 +142,6 @@ def _column(cells: list[Any], source: str, depth: int) -> pl.Series:
         )
     if kinds == {bool}:
         return pl.Series(cells, dtype=pl.Boolean)
-    texts = [
-        cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
-        for cell in cells
-    ]
+    texts = [cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False) for cell in cells]
     limits.check(max(len(text or "") for text in texts), limits.CELL_BYTES, f"{source}: a cell", "bytes")
     return pl.Series(texts, dtype=pl.String)
