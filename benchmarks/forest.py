@@ -6,11 +6,11 @@ import joblib
 import pandas as pd
 
 
-def fit_forest(table):
+def fit_forest(table, seed=0):
     from sklearn.ensemble import IsolationForest
     from sklearn.pipeline import make_pipeline
 
-    return make_pipeline(encoder(), IsolationForest(random_state=0)).fit(table)
+    return make_pipeline(encoder(), IsolationForest(random_state=seed)).fit(table)
 
 
 def encoder():

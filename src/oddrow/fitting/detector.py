@@ -9,7 +9,7 @@ import numpy as np
 from oddrow.fitting import labelled
 from oddrow.fitting.members import COARSE, Grain, ViewKind, fit_cells, fit_local, fit_prototypes, fit_view
 from oddrow.fitting.recipe import Fitted, Rows
-from oddrow.maths import clustering
+from oddrow.fitting.trimming import plain_rows
 from oddrow.maths.arrays import Params, single_precision
 from oddrow.methods import detector
 from oddrow.methods.features import Encoding
@@ -19,8 +19,8 @@ from oddrow.threads import in_parallel
 _MOST_ROWS = 20_000
 _ROWS_AGAINST_LABELS = 4000
 _SHARPNESS = 6.0  # of the soft maximum over the groups of members
-_CORE_LEAD = 2.5  # the most that the core may add: a tight core finds every other row equally far
-_MODE_SHARE, _MODE_TIGHTNESS = 0.12, 0.3
+_CORE_LEAD = 3.0  # past this lead over the fine members they count for less, being tight
+_CORE_START = 1.0  # on a typical row, the cores count a little more than the fine members
 _TYPICAL_SCORE = 10.0  # away from zero, so that a relative tolerance on scores means something
 _UNBOUNDED = 1e6
 _FITTERS = {"cells": fit_cells, "prototypes": fit_prototypes, "local": fit_local}
@@ -31,6 +31,9 @@ _ODDNESS_SLOPES, _ODDNESS_OFFSETS = (0.3, 1.2), (-0.4, -3.7)
 class View(NamedTuple):
     kind: ViewKind
     members: tuple[str, ...]  # keys of `detector.ENERGIES`
+
+
+_CORE = View("soft", ("cells", "prototypes"))
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,7 @@ class DetectorRecipe:
         View("soft", ("local", "prototypes")),
     )
     grain: Grain = field(default_factory=Grain)
-    core: tuple[str, ...] = ("cells", "prototypes")
-    trimmed_share: float = 0.4  # of unlabelled rows, left out of the core
+    trimmed_shares: tuple[float, ...] = (0.3, 0.45, 0.6)  # of unlabelled rows, left out of each core
     vote_weights: tuple[float, float] = (3.0, 1.0)  # of the smooth model and the trees
 
     name = "detector"
@@ -59,17 +61,19 @@ class DetectorRecipe:
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
         is_flag = rows.layout.is_flag
         ordinary, is_confirmed = _thinned(rows, rng)
-        has_core = bool(self.core) and self.expects_anomalies and not is_confirmed.all()
-        seeds = rng.spawn(len(self.views) + has_core)
+        has_core = bool(self.trimmed_shares) and self.expects_anomalies and not is_confirmed.all()
+        tasks: list[tuple[View, Grain, np.ndarray | slice]] = [(view, self.grain, slice(None)) for view in self.views]
+        if has_core:
+            # The fine members would learn a crowd of anomalies as normal; the cores never see it.
+            masks = plain_rows(ordinary, is_flag, self.trimmed_shares, rng)
+            tasks += [(_CORE, COARSE, is_confirmed | is_plain) for is_plain in masks]
+        seeds = rng.spawn(len(tasks))
 
         def fit_one(at: int) -> Params:
-            if at < len(self.views):
-                return _fit_members(self.views[at], self.grain, ordinary, is_flag, seeds[at])
-            # The fine members would learn a crowd of anomalies as normal; the core never sees it.
-            core = ordinary[is_confirmed | _is_plain(ordinary, is_flag, self.trimmed_share, seeds[at])]
-            return _fit_members(View("soft", self.core), COARSE, core, is_flag, seeds[at])
+            view, grain, chosen = tasks[at]
+            return _fit_members(view, grain, ordinary[chosen], is_flag, seeds[at])
 
-        fitted = in_parallel(fit_one, range(len(seeds)))
+        fitted = in_parallel(fit_one, range(len(tasks)))
         params: Params = {"views": {str(at): view for at, view in enumerate(fitted)}}
         against = ordinary[:_ROWS_AGAINST_LABELS]
         votes = in_blocks(partial(detector.energies, params), against)
@@ -77,7 +81,7 @@ class DetectorRecipe:
         groups = np.array([members / members.sum() for members in (is_fine, ~is_fine) if members.any()]).T
         leads = np.array([0, _CORE_LEAD][: groups.shape[1]])
         if not len(rows.anomalies):
-            return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, 0.0, _SHARPNESS * leads)})
+            return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, _CORE_START * (leads > 0), _SHARPNESS * leads)})
         anomalies = rng.permutation(rows.anomalies)[:_ROWS_AGAINST_LABELS]
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
         # Among rows that hold anomalies too, being odd says little about being labelled.
@@ -109,29 +113,6 @@ def _fit_members(view: View, grain: Grain, rows: np.ndarray, is_flag: np.ndarray
     params = fit_view(view.kind, rows, is_flag)
     viewed = detector.view(params, rows)
     return params | {member: _FITTERS[member](viewed, rng, grain) for member in view.members}
-
-
-def _is_plain(rows: np.ndarray, is_flag: np.ndarray, trimmed: float, rng: np.random.Generator) -> np.ndarray:
-    """The least odd rows, and any tight crowd among the rest that is too large to be called odd."""
-    viewed = detector.view(fit_view("soft", rows, is_flag), rows)
-    oddness = _coarse_oddness(viewed, rng)
-    is_plain = oddness <= np.quantile(oddness, 1 - trimmed)
-    if len(others := np.flatnonzero(~is_plain)) >= 20:
-        centres, groups = clustering.k_means(viewed[others], 2, rng)
-        to_core = clustering.squared_errors(viewed[others], clustering.k_means(viewed[is_plain], 12, rng, 2)[0])
-        is_tight = clustering.squared_errors(viewed[others], centres) < _MODE_TIGHTNESS * to_core
-        is_plain[others] = is_tight & (np.bincount(groups, is_tight)[groups] > _MODE_SHARE * len(rows))
-    return is_plain
-
-
-def _coarse_oddness(viewed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A first score too stiff to bend around a cluster of anomalies: histograms and one Gaussian."""
-    low, extent = viewed.min(axis=0), np.ptp(viewed, axis=0) + 1e-5
-    bins = np.minimum((viewed - low) / extent * 16, 15).astype(int) + 16 * np.arange(viewed.shape[1])
-    counts = np.bincount(bins.ravel(), minlength=16 * viewed.shape[1]).reshape(-1, 16) + 0.5
-    surprise = np.log(counts.max(axis=1, keepdims=True) / counts).ravel()[bins].sum(axis=1)
-    scores = np.log(1 + surprise), detector.local_energy(fit_local(viewed, rng, COARSE), viewed)
-    return np.sum([score / (score.std() + 1e-6) for score in scores], axis=0)
 
 
 def _thinned(rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

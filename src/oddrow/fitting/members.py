@@ -16,7 +16,7 @@ _KNEE = 2.0  # typical deviations; asinh bends here
 _FLAG_DEVIATION = 0.3  # or one rare category would outweigh all numbers
 _RIDGE, _POOLING = 0.003, 0.15
 _RANK = 24
-_LOCAL_PRODUCTS = 24_000  # multiplications that one row may cost a local mixture
+_LOCAL_PRODUCTS = 16_000  # multiplications that one row may cost a local mixture
 _WIDEST_WHITENED = 64
 _ROWS_IN_CELL, _CELL_POOLING = 10, 3
 

@@ -44,6 +44,13 @@ def squared_norm(rows: Array) -> Array:
     return row_sum(rows * rows)
 
 
+def sums_of_squares(stack: Array) -> Array:
+    """Along the middle axis of (k, d, n)."""
+    if isinstance(stack, np.ndarray):
+        return np.einsum("kdn,kdn->kn", stack, stack)
+    return namespace(stack).sum(stack * stack, axis=1, dtype=stack.dtype)
+
+
 def norm(rows: Array) -> Array:
     """Epsilon sits inside the root, so the gradient at zero is finite."""
     return namespace(rows).sqrt(squared_norm(rows) + EPSILON)

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from oddrow.maths.arrays import EPSILON, Array, Params, log_sum_exp, namespace
-from oddrow.maths.layers import dense
+from oddrow.maths.arrays import EPSILON, Array, Params, log_sum_exp, namespace, product, sums_of_squares
 
 
 class Mixture(NamedTuple):
@@ -46,11 +45,11 @@ def factorise(mixture: Mixture) -> Params:
 
 def distances(factorised: Params, points: Array) -> Array:
     """Squared Mahalanobis distance to each component; (n, K)."""
-    size, outputs = factorised["weight"].shape
-    whitened = dense(factorised, points)
-    whitened *= whitened
-    xp = namespace(points)
-    return xp.sum(xp.reshape(whitened.mT, (outputs // size, size, -1)), axis=1, dtype=whitened.dtype).mT
+    xp, (size, outputs) = namespace(points), factorised["weight"].shape
+    # The bias rides in the product, which saves a pass over the widest array of all.
+    affine = xp.concat([factorised["weight"], factorised["bias"][None, :]], axis=0)
+    whitened = product(xp.concat([points, xp.ones_like(points[:, :1])], axis=1), affine)
+    return sums_of_squares(xp.reshape(whitened.mT, (outputs // size, size, -1))).mT
 
 
 def energy(factorised: Params, points: Array) -> Array:

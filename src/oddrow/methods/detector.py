@@ -16,7 +16,7 @@ from oddrow.maths.arrays import (
 from oddrow.maths.clustering import nearest_distance
 from oddrow.maths.layers import dense
 
-_DISCOUNT = 0.8  # on what a part has beyond its allowed lead over the first
+_DISCOUNT = 0.93  # on what a part has beyond its allowed lead over the first
 _WIDEST_VIEW = 6.0  # the labelled part saw nothing farther out, so it must not extrapolate
 
 

@@ -11,12 +11,13 @@ from oddrow.methods.features import encode
 from oddrow.tables.schema import fingerprints
 from oddrow.threads import in_parallel
 
-_BLOCK_CELLS = 120_000  # keeps a block's intermediate arrays in the cache
+_BLOCK_CELLS = 150_000  # keeps a block's intermediate arrays in the cache
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
     """`function` on column-major blocks of whole tiles, on all cores."""
-    step = TILE * min(max(_BLOCK_CELLS // (TILE * cells.shape[1]), 12), 96)
+    # An odd number of tiles, or the columns of a block would compete for the same lines of the cache.
+    step = TILE * (min(max(_BLOCK_CELLS // (TILE * cells.shape[1]), 12), 128) | 1)
 
     def run(start: int) -> np.ndarray:
         rows = cells[start : start + step]
