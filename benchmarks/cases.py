@@ -79,7 +79,10 @@ def open_cases():
 
 
 def tables_with_families():
-    parts = [read_table(data_folder() / "nsl-kdd" / name).to_pandas() for name in ("KDDTrain+_20Percent.txt.gz", "KDDTest+.txt.gz")]
+    parts = [
+        read_table(data_folder() / "nsl-kdd" / name).to_pandas()
+        for name in ("KDDTrain+_20Percent.txt.gz", "KDDTest+.txt.gz")
+    ]
     rows = pd.concat(parts, ignore_index=True)
     family = {attack: name for name, attacks in NSL_FAMILIES.items() for attack in attacks.split()}
     kinds = rows["c42"].map(family).fillna("r2l").to_numpy(str)

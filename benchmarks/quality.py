@@ -113,7 +113,9 @@ def draw(results, path):
 
     from oddrow.analysis.plots import NORMAL, ODD, tidied
 
-    means = results.groupby(["setting", "method", "table"]).mean(numeric_only=True).groupby(["setting", "method"]).mean()
+    means = (
+        results.groupby(["setting", "method", "table"]).mean(numeric_only=True).groupby(["setting", "method"]).mean()
+    )
     panels = {
         "normal rows only": means.loc["clean", "first"].drop("Detector, no hint"),
         "unlabelled, with anomalies": means.loc["dirty", "first"],

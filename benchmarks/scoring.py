@@ -52,7 +52,13 @@ def main(folder):
     print_table(
         ("from a pandas DataFrame", "rows/s", "against the forest", "against neighbours", "one row"),
         [
-            (name, f"{rate:,.0f}", f"{rate / rates['Isolation Forest']:.2f}x", f"{rate / rates['nearest neighbours']:.0f}x", f"{one_row[name] * 1e3:.2f} ms")
+            (
+                name,
+                f"{rate:,.0f}",
+                f"{rate / rates['Isolation Forest']:.2f}x",
+                f"{rate / rates['nearest neighbours']:.0f}x",
+                f"{one_row[name] * 1e3:.2f} ms",
+            )
             for name, rate in rates.items()
         ],
     )
@@ -65,7 +71,12 @@ def main(folder):
     joblib.dump(forest, folder / "forest")
     detector.save(model := folder / "model")
     commands = {
-        "pandas and Isolation Forest": [sys.executable, Path(__file__).with_name("forest.py"), folder / "forest", source],
+        "pandas and Isolation Forest": [
+            sys.executable,
+            Path(__file__).with_name("forest.py"),
+            folder / "forest",
+            source,
+        ],
         "oddrow score": [*ODDROW, "score", model, source, "-o"],
     }
     best = {name: min(process(*command, folder / "out.csv") for _ in range(3)) for name, command in commands.items()}

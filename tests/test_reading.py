@@ -64,6 +64,10 @@ VARIATIONS = {
     "padded upper-case header": HEADER.upper().replace(",", " , ") + "".join(LINES),
     "padded cells": CLEAN.replace(",", ", "),
     "joined files": HEADER + "".join(LINES[:100]) + HEADER + "".join(LINES[100:]),
+    "units": HEADER + ",,count,B,s,\n" + "".join(LINES),
+    "dashes for units": HEADER + ",,-,-,-,\n" + "".join(LINES),
+    "totals": CLEAN + f"Total,,{TABLE['packets'].sum()},{TABLE['bytes'].sum()},,\n",
+    "json with a comment": "// exported\n" + TABLE.write_ndjson(),
     "n/a": TABLE.write_csv(null_value="N/A"),
     "yes and no": CLEAN.replace("true", "Yes").replace("false", "No"),
     "ones and zeros": CLEAN.replace("true", "1").replace("false", "0"),
@@ -148,6 +152,10 @@ def test_what_is_unclear_names_the_option_that_settles_it(content, words, settin
     with pytest.raises(InputError, match=words):
         read_table(save(tmp_path / "table", content))
     assert read_table(tmp_path / "table", **settings).height == 2
+
+
+def test_a_last_row_that_is_only_called_total_is_kept(tmp_path):
+    assert read_table(save(tmp_path / "a", CLEAN + "Total,http,3,900,1.0,true\n")).height == 301
 
 
 def test_repairs_are_counted(tmp_path):

@@ -81,7 +81,9 @@ class DetectorRecipe:
         groups = np.array([members / members.sum() for members in (is_fine, ~is_fine) if members.any()]).T
         leads = np.array([0, _CORE_LEAD][: groups.shape[1]])
         if not len(rows.anomalies):
-            return Fitted(params | {"blend": _centred(votes, _SHARPNESS * groups, _CORE_START * (leads > 0), _SHARPNESS * leads)})
+            return Fitted(
+                params | {"blend": _centred(votes, _SHARPNESS * groups, _CORE_START * (leads > 0), _SHARPNESS * leads)}
+            )
         anomalies = rng.permutation(rows.anomalies)[:_ROWS_AGAINST_LABELS]
         energies = np.r_[votes, in_blocks(partial(detector.energies, params), anomalies)]
         # Among rows that hold anomalies too, being odd says little about being labelled.

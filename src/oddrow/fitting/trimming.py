@@ -10,7 +10,9 @@ _BINS = 16
 _MODE_SHARE, _MODE_TIGHTNESS = 0.12, 0.3
 
 
-def plain_rows(rows: np.ndarray, is_flag: np.ndarray, trimmed_shares: tuple[float, ...], rng: np.random.Generator) -> list[np.ndarray]:
+def plain_rows(
+    rows: np.ndarray, is_flag: np.ndarray, trimmed_shares: tuple[float, ...], rng: np.random.Generator
+) -> list[np.ndarray]:
     """For each share, a mask that leaves out that many of the oddest rows, but spares a large tight crowd."""
     viewed = detector.view(fit_view("soft", rows, is_flag), rows)
     oddness = _coarse_oddness(viewed, rng)

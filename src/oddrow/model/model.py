@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -15,8 +16,9 @@ from oddrow.model.calibration import Calibration
 from oddrow.model.explainer import Explainer
 from oddrow.model.reasons import Reason, find_reasons
 from oddrow.model.scorer import Scorer, out_of_fold
+from oddrow.model.soundness import is_sound
 from oddrow.tables import frames
-from oddrow.tables.schema import UNSEEN, Column, Schema, fingerprints
+from oddrow.tables.schema import Schema, fingerprints
 from oddrow.tables.source import Layout
 
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
@@ -35,6 +37,20 @@ class Training:
     history: dict[str, list[float]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     label_column: str | None = None
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """The part of a model file that is JSON."""
+
+    schema: Schema
+    training: Training
+    layout: Layout | None
+    method: str
+    novelty_weight: float
+    false_alarm_rate: float
+    calibration_rows: int
+    is_estimate: bool
 
 
 @dataclass(frozen=True)
@@ -128,64 +144,35 @@ class Model:
             "explainer": self.explainer.params,
             "calibration": {"knots": calibration.knots, "above": calibration.above},
         }
-        facts = {
-            "schema": asdict(self.schema),
-            "scorer": {name: getattr(scorer, name) for name in ("method", "novelty_weight", "gain", "shift")},
-            "calibration": {"count": calibration.count, "is_estimate": calibration.is_estimate},
-            "false_alarm_rate": self.false_alarm_rate,
-            "training": asdict(self.training),
-            "layout": self.layout and asdict(self.layout),
-        }
-        store.write(path, arrays, facts)
+        facts = _Facts(
+            schema=self.schema,
+            training=self.training,
+            layout=self.layout,
+            method=scorer.method,
+            novelty_weight=scorer.novelty_weight,
+            false_alarm_rate=float(self.false_alarm_rate),
+            calibration_rows=calibration.count,
+            is_estimate=calibration.is_estimate,
+        )
+        store.write(path, arrays, asdict(facts))
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
         """Open a model for scoring only, without importing scikit-learn as `oddrow.load` does."""
-        arrays, facts = store.read(path)
+        arrays, content = store.read(path)
         try:
-            schema, layout = facts["schema"], facts["layout"]
-            columns = tuple(Column(**_with_tuples(column)) for column in schema["columns"])
+            facts = msgspec.convert(content, _Facts)
             model = cls(
-                Schema(columns, tuple(schema["order"]), schema["has_names"]),
-                Scorer(features=arrays["features"], params=arrays["method"], **facts["scorer"]),
-                Calibration(**arrays["calibration"], **facts["calibration"]),
+                facts.schema,
+                Scorer(facts.method, arrays["features"], arrays["method"], facts.novelty_weight),
+                Calibration(**arrays["calibration"], count=facts.calibration_rows, is_estimate=facts.is_estimate),
                 Explainer(arrays["explainer"]),
-                facts["false_alarm_rate"],
-                Training(**facts["training"]),
-                layout and Layout(**_with_tuples(layout)),
+                facts.false_alarm_rate,
+                facts.training,
+                facts.layout,
             )
-            model._check_parts_fit()
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            if not is_sound(model):
+                raise ValueError("the model's arrays and its schema disagree")
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
             raise InputError(f"{path} is damaged: its parts do not fit together") from error
         return model
-
-    def _check_parts_fit(self) -> None:
-        """Run every part on the extreme cells: wrong shapes or indices fail here, and not on a user's rows."""
-        features, calibration = self.schema.features, self.calibration
-        cells = np.array([[UNSEEN] * len(features), [len(column.values) - 1 for column in features]], float)
-        with np.errstate(all="ignore"):
-            scores, blame = self.score_cells(cells), self.explainer.blame(cells)
-            ends = self.explainer.expect(cells, np.array([[0, len(features) - 1]] * 2))
-            moved = self.explainer.movement(self.explainer.profile(cells))
-            results = np.r_[scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), self.threshold]
-        texts = [
-            text for column in self.schema.columns for text in (column.name, column.unit, column.remark, *column.values)
-        ]
-        fits = (
-            np.isfinite(results).all()
-            and scores.shape == (2,)
-            and self.scorer.features["centre"].shape
-            == self.explainer.params["is_whole"].shape
-            == (self.schema.number_count,)
-            and self.explainer.params["usual"].shape == (self.schema.number_count, 2)
-            and calibration.knots.shape == calibration.above.shape
-            and (np.diff(calibration.knots) >= 0).all()
-            and all(isinstance(text, str) for text in texts)
-            and all(len(column.values) == len(column.counts) and column.total >= 0 for column in features)
-        )
-        if not fits:
-            raise ValueError("the model's arrays and its schema disagree")
-
-
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

@@ -1,17 +1,20 @@
-"""Finding where a table starts among title rows, and whether its first row holds names."""
+"""Finding where a table starts among title rows, whether its first row holds names, and its last row totals."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import polars as pl
+
 from oddrow.errors import InputError, counted, warn
 from oddrow.tables import limits
-from oddrow.tables.cells import TRUTHS, is_blank, split_unit, tidy
+from oddrow.tables.cells import TRUTHS, is_blank, split_unit, text_of, tidy
 from oddrow.tables.names import name_key, numbered
 from oddrow.tables.source import ReadOptions
 
 LOOKED_AT = 200  # rows
+_TOTALS = {"total", "totals", "sum", "grand total", "summe", "gesamt", "totale", "totaal"}
 Row = Sequence[str]
 
 
@@ -74,6 +77,18 @@ def find_header(rows: Sequence[Row], source: str, options: ReadOptions) -> Heade
     return Header(headings, end)
 
 
+def ends_with_totals(rows: pl.DataFrame) -> bool:
+    """Whether the last row both calls itself a total and holds one."""
+    first = next(filter(None, map(text_of, rows.row(-1))), "") if rows.height > 3 else ""
+    if first.casefold().rstrip(":") not in _TOTALS:
+        return False
+    columns = (column.cast(pl.String).cast(pl.Float64, strict=False) for column in rows)
+    # At least, and not exactly: earlier chunks count towards it too.
+    return any(
+        (column[-1] or 0) >= 0.999 * column[:-1].sum() > column[:-1].fill_null(0).to_numpy().max() for column in columns
+    )
+
+
 def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
@@ -94,7 +109,8 @@ def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
 def _is_units(row: Row, numeric: Sequence[int]) -> bool:
     cells = [row[at] for at in numeric if at < len(row)]
     words = [cell for cell in cells if not is_blank(cell) and tidy(cell).casefold() not in (*TRUTHS, "inf", "infinity")]
-    return len(words) > 1 and not any(map(_is_numeric, cells))
+    has_only_dashes = len(cells) < len(row) and _filled(row) == cells.count("-") == len(cells) > 1
+    return has_only_dashes or (len(words) > 1 and not any(map(_is_numeric, cells)))
 
 
 def _looks_like_names(first: Row, body: Sequence[Row], numeric: Sequence[int], has_fallback: bool) -> bool:

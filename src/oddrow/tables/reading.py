@@ -2,6 +2,7 @@
 
 import csv
 import re
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from oddrow.tables.cells import BLANKS
 from oddrow.tables.formats import binary, records
 from oddrow.tables.formats.delimited import open_delimited
 from oddrow.tables.frames import as_text, flattened
+from oddrow.tables.header import ends_with_totals
 from oddrow.tables.names import positions
 from oddrow.tables.packing import Stream, expand, streams
 from oddrow.tables.source import Chunk, Layout, ReadOptions, Source
@@ -27,7 +29,7 @@ _SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
     rb"\x93NUMPY": binary.open_npy,
     rb"PK\x03\x04": binary.open_zipped,
     rb"\xd0\xcf\x11\xe0": binary.open_old_workbook,
-    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{[\s\0]*["}]': records.open_json_lines,
+    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?((//|```).*\n)*[\s\0]*\{[\s\0]*["}]': records.open_json_lines,
     rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\[[\s\0]*[{\]]": records.open_json_array,
 }
 _DAMAGE = (
@@ -35,6 +37,9 @@ _DAMAGE = (
     LookupError,
     MemoryError,
     RuntimeError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
     ValueError,
     csv.Error,
     zipfile.BadZipFile,
@@ -109,6 +114,9 @@ class Table:
             rows = 0
             with _blaming(source.name):
                 for chunk in source.chunks():
+                    if not chunk.is_sparse and ends_with_totals(chunk.values):
+                        warn(f"{chunk.place(-1)}: skipped a row of totals")
+                        chunk = chunk.part(slice(-1))
                     names = self.columns.renames(chunk.values.columns)
                     is_same = all(old == new for old, new in names.items())
                     yield replace(

@@ -90,7 +90,7 @@ def _parse(
         return frame, np.arange(lines_before + 1, lines_before + 1 + frame.height)
     records, numbers = [], []
     for number, line in enumerate(lines, lines_before + 1):
-        if not line.strip():
+        if not line.strip() or line.startswith((b"#", b"//", b"```")):
             continue
         try:
             record = json.loads(line.decode("utf-8-sig"))

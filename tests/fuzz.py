@@ -1,0 +1,139 @@
+"""Feeds damaged files to the readers or to the model loader. Usage: python tests/fuzz.py readers|models SECONDS
+
+Anything but a result or Oddrow's own error is a failure, and so is a case that takes over ten seconds.
+"""
+
+import contextlib
+import copy
+import io
+import random
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+from samples import MAIN, flows, quick
+from test_reading import VARIATIONS, written
+
+from oddrow import OddrowError, load, read_table
+from oddrow.cli.main import main
+from oddrow.model import store
+
+TOKENS = [bytes([byte]) for byte in b"\"',;\t\r\n#%{}[]:\\ \0\xff-e."]
+TOKENS += [
+    b"#fields\t",
+    b"@data\n",
+    b"@attribute a {",
+    b"sep=;\n",
+    b"\xef\xbb\xbf",
+    b"null",
+    b"1e999",
+    b"9" * 30,
+    b"\\ud800",
+    b'{"a":{"b":[1]}}',
+]
+VALUES = [None, True, -1, 0, 2.5, 10**30, "", "x", [], [1], ["a", "a"], {}, {"a": 1}]
+
+
+def damaged(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.choice([1, 1, 2, 5, 20])):
+        at = rng.randrange(min(len(content), rng.choice([60, 600, 10**9])) + 1)
+        other = rng.randrange(len(content) + 1)
+        piece = rng.choice([b"", rng.choice(TOKENS), rng.choice(TOKENS), rng.randbytes(1), content[other : other + 60]])
+        content[at : at + rng.choice([0, 0, 1, len(piece), 40, 10**9 * (rng.random() < 0.1)])] = piece
+    return bytes(content)
+
+
+def command(*arguments):
+    with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
+        main(list(map(str, arguments)))
+
+
+def readers(rng, path):
+    seeds = [seed if isinstance(seed, bytes) else seed.encode() for seed in VARIATIONS.values()]
+    seeds += [
+        written(lambda file: np.save(file, np.eye(9))),
+        written(lambda file: np.savez(file, X=np.eye(9), y=np.ones(9))),
+    ]
+    quick(MAIN[0]).fit(flows(300).drop("label")).save(model := path.with_name("model"))
+
+    def case():
+        path.write_bytes(damaged(rng.choice(seeds), rng))
+        if rng.random() < 0.7:
+            read_table(path, skip_bad_lines=rng.random() < 0.5)
+        else:
+            output = path.with_name(f"out.{rng.choice(['csv', 'jsonl', 'parquet'])}")
+            command("score", model, path, "--explain", "--skip-bad-lines", "-o", output)
+
+    return case
+
+
+def models(rng, path):
+    table, seeds = flows(300, attacks=4), []
+    table[-20:].write_csv(rows := path.with_name("rows.csv"))
+    for method in ("auto", "dvagmm", "csvae"):
+        command("fit", rows, "--label", "label", "--anomaly", "flood", "--method", method, "-o", path)
+        seeds.append((path.read_bytes(), *store.read(path)))
+
+    def spoil(tree):
+        key = rng.choice(list(tree) if isinstance(tree, dict) else range(len(tree)))
+        value = tree[key]
+        if isinstance(value, dict | list) and value and rng.random() < 0.9:
+            spoil(value)
+        elif rng.random() < 0.2:
+            del tree[key]
+        elif isinstance(value, np.ndarray):
+            shapes = [value.ravel()[:-1], value[None], value.T, value.ravel()[:1], value.ravel()[:0]]
+            tree[key] = np.array(
+                rng.choice([*shapes, -value, value * 0, value + 10**9, value.astype(float), value.astype(int)])
+            )
+        elif not isinstance(value, dict):
+            tree[key] = rng.choice(VALUES)
+
+    def case():
+        content, *parts = copy.deepcopy(rng.choice(seeds))
+        if rng.random() < 0.2:
+            path.write_bytes(damaged(content, rng))
+        else:  # with a right checksum, so that the checks behind it are reached
+            spoil(rng.choice(parts))
+            store.write(path, *parts)
+        load(path).reasons(table[-3:], only_flagged=False)
+        command("info", path)
+        command("score", path, rows, "-o", path.with_name("out.csv"))
+
+    return case
+
+
+def hang(*_):
+    raise AssertionError("the case took over ten seconds")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGALRM, hang)
+    folder, count, failures = Path(tempfile.mkdtemp(prefix="oddrow-fuzz-")), 0, set()
+    case = {"readers": readers, "models": models}[sys.argv[1]](random.Random(), folder / "case")
+    end = time.monotonic() + float(sys.argv[2])
+    while time.monotonic() < end:
+        count += 1
+        signal.alarm(10)
+        try:
+            case()
+        except OddrowError:
+            pass
+        except KeyboardInterrupt:
+            break
+        except BaseException as error:
+            ours = [frame for frame in traceback.extract_tb(error.__traceback__) if "oddrow" in frame.filename]
+            if (
+                place := f"{type(error).__name__} at {[f'{frame.name}:{frame.lineno}' for frame in ours[-2:]]}"
+            ) not in failures:
+                failures.add(place)
+                print(place, ascii(str(error)[:100]), (folder / "case").rename(folder / f"failure-{count}"), flush=True)
+    print(f"{count:,} cases, {len(failures)} kinds of failure")
+    sys.exit(bool(failures))
