@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,6 @@ def process(*arguments):
 
 
 def print_table(titles, rows):
-    for row in (titles, ["---"] * len(titles), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([titles, ["---"] * len(titles)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

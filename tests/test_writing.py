@@ -14,7 +14,7 @@ from samples import flows
 from oddrow import read_table
 from oddrow.tables import writing
 
-FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", " =A1", "\t=A1"]
+FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "-1,5+A1", "-e1", " =A1", "\t=A1"]
 HARMLESS = ["-5", "-0.5", "+3", "-1e-5", "-", "007", "1.50", "a=b", "two\nlines", 'a "quote"', " padded "]
 
 

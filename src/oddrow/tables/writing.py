@@ -31,7 +31,7 @@ EXCEL_ROWS, EXCEL_CELL_LENGTH = 1_048_575, 32_767
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
-_ANY_FORMULA = r'(^|[,\t\n"])\s*([=@]|[+-][\d.,]*[^\d.,\n])|"[\t\r]|(^|[,\n])[\t\r]'
+_ANY_FORMULA = r'(^|[,\n])(\s*([=@]|[+-][\d.]*[^\d.,\n])|"\s*[=@+-]|"?[\t\r])'
 
 
 def format_of(path: str | None, chosen: str | None = None) -> str:

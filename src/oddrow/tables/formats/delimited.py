@@ -17,6 +17,7 @@ from oddrow.tables.names import distinct, name_key
 from oddrow.tables.packing import Stream, peek
 from oddrow.tables.source import Chunk, ReadOptions, Source
 
+_LONGEST_CELL_LINES = 1000
 _BULK_BYTES = 4096  # a smaller block is quicker through the csv module
 
 
@@ -34,7 +35,7 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
     limits.check(len(names), limits.COLUMNS, f"{stream.name}: the number of columns", "columns")
 
     def chunks() -> Iterator[Chunk]:
-        reader = _Reader(stream.name, opening, options)
+        reader = _Reader(stream.name, opening, options, stream.is_live)
         yield from reader.read(blocks)
         source.layout = replace(opening.layout, decimal=reader.marks.usual)
 
@@ -44,7 +45,8 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
 
 
 class _Reader:
-    def __init__(self, source: str, opening: Opening, options: ReadOptions) -> None:
+    def __init__(self, source: str, opening: Opening, options: ReadOptions, is_live: bool) -> None:
+        self.is_live = is_live
         self.source, self.options, self.layout = source, options, opening.layout
         self.marks = DecimalMarks(options.decimal, self.layout.decimal, doubt_points=self.layout.delimiter == ";")
         self.to_skip = opening.lines_before_data
@@ -198,7 +200,8 @@ class _Reader:
                 line.count(layout.delimiter.encode()) == separators > 0 and line.count(b'"') % 2 == 0
                 for line in lines[start + 1 : start + 2]
             )
-            if "unexpected end" in str(error) and not (is_last or next_is_a_row):
+            is_slip = next_is_a_row and (self.is_live or len(lines) - start > _LONGEST_CELL_LINES)
+            if "unexpected end" in str(error) and not (is_last or is_slip):
                 raise EOFError from error
             bare = lines[start].decode().rstrip("\r\n").split(layout.delimiter)
             if len(bare) == separators + 1:

@@ -1,0 +1,57 @@
+"""The share of fresh normal rows flagged at a rate of 1%, and recall when the training rows hold anomalies."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from cases import adbench_tables
+from common import print_table
+
+from oddrow import Detector
+
+SPLITS, MOST_ROWS, PLANTED = 5, 8000, 0.05
+
+
+def measure(normal, anomalies, seed):
+    rng = np.random.default_rng(seed)
+    train, fresh = np.array_split(rng.permutation(normal)[:MOST_ROWS], 2)
+
+    def flagged(rows, extra=anomalies[:0], is_labelled=False, **settings):
+        labels = np.r_[np.zeros(len(train)), np.full(len(extra), is_labelled)]
+        model = Detector(anomaly_label=1, random_state=seed, **settings).fit(np.r_[train, extra], labels)
+        return 100 * np.mean(model.predict(rows) == -1)
+
+    count, centre, deviation = round(PLANTED / (1 - PLANTED) * len(train)), train.mean(axis=0), train.std(axis=0)
+    noise = rng.normal(size=(count + 200, len(centre)))
+    figures = {
+        "false alarms, clean": flagged(fresh, assume_clean=True),
+        "false alarms, clean with ten labels": flagged(fresh, rng.permutation(anomalies)[:10], True, assume_clean=True),
+        "false alarms, default": flagged(fresh),
+    }
+    if seed < 2:
+        for name, offsets in (
+            ("scattered", 6 * noise),
+            ("clustered", 6 * rng.choice([-1, 1], len(centre)) + 0.3 * noise),
+        ):
+            planted = centre + deviation * offsets
+            figures[f"recall, 5% {name}"] = flagged(planted[count:], planted[:count])
+    return figures
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    results = pd.DataFrame(
+        {"table": name} | measure(rows[~is_anomaly].to_numpy(), rows[is_anomaly].to_numpy(), seed)
+        for name, rows, is_anomaly in adbench_tables()
+        if np.sum(~is_anomaly) >= 2000
+        for seed in range(SPLITS)
+    )
+    means = results.groupby("table").mean()
+    print_table(
+        (f"% over {len(means)} tables", "lowest", "mean", "highest"),
+        [
+            (name, f"{one.min():.2f} ({one.idxmin()})", f"{one.mean():.2f}", f"{one.max():.2f} ({one.idxmax()})")
+            for name, one in means.items()
+        ],
+    )
+    print("Recall under 80%:", {name: list(one.index[one < 80]) for name, one in means.filter(like="recall").items()})
