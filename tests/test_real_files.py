@@ -4,9 +4,12 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
 
-from oddrow import read_table
+from oddrow import Detector, read_table
+from oddrow.export import to_onnx
 
 FILES = {
     "flows/cicids2017_webattacks_raw_sample.csv": ["--label", "Label", "--normal", "BENIGN"],
@@ -47,3 +50,15 @@ def test_dvagmm_from_the_raw_kdd_log(oddrow, data):
     result = json.loads(oddrow("evaluate", "model", data / "kdd99/corrected.gz", *labels, "--json").out)
     assert result["rows"] == 311_029
     assert result["auroc"] >= 0.96
+
+
+def test_onnx_keeps_its_precision_on_heavy_tailed_columns(data, tmp_path):
+    table = read_table(data / "flows/cicids2017_webattacks_raw_sample.csv")
+    model = Detector(assume_clean=True, random_state=0).fit(table.filter(Label="BENIGN").drop("Label")[::2])
+    to_onnx(model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    types = {one.name: str if "string" in one.type else float for one in session.get_inputs()}
+    (scores,) = session.run(
+        ["anomaly_score"], {name: table[name].cast(kind).to_numpy() for name, kind in types.items()}
+    )
+    np.testing.assert_allclose(scores, model.anomaly_score(table), rtol=1e-4)

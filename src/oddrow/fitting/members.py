@@ -6,6 +6,7 @@ import numpy as np
 
 from oddrow.maths import clustering, mixture
 from oddrow.maths.arrays import Params, single_precision, squared_norm
+from oddrow.methods.detector import ROUNDING_FLOOR
 from oddrow.methods.features import typical_deviation
 
 ViewKind = Literal["standard", "range", "soft", "soft standard"]
@@ -64,7 +65,6 @@ def fit_prototypes(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -
         viewed = viewed @ params["whitening"].astype(np.float32)
     centres, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
     errors = ((viewed - centres[groups]) ** 2).sum(axis=1)
-    # The last term stays above float32's error in a difference of squares.
     floor = 0.1 * np.median(errors) + 1e-3 * errors.mean() + 1e-3 * viewed.var(axis=0).sum() + 1e-6
     centres = clustering.blurred(centres, 0.05 * floor / centres.shape[1], rng)
     return single_precision(params | clustering.centres_layer(centres) | {"floor": floor})
@@ -94,4 +94,6 @@ def fit_cells(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Par
     variances = (own + _CELL_POOLING * squares.mean(axis=0)) / (sizes[:, None] + _CELL_POOLING) + 2 * _RIDGE
     centres = clustering.blurred(centres, 0.05 * variances / centres.shape[1], rng)
     bias = (centres**2 / variances).sum(axis=1)
-    return single_precision({"weight": np.c_[1 / variances, -2 * centres / variances].T, "bias": bias})
+    return single_precision(
+        {"weight": np.c_[(1 + ROUNDING_FLOOR) / variances, -2 * centres / variances].T, "bias": bias}
+    )

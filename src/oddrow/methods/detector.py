@@ -17,6 +17,8 @@ from oddrow.maths.clustering import nearest_distance
 from oddrow.maths.layers import dense
 
 _DISCOUNT = 0.93  # on what a part has beyond its allowed lead over the first
+# A distance is a difference of squares. Adding this share of them keeps it far above float32's error.
+ROUNDING_FLOOR = 2e-3
 _WIDEST_VIEW = 6.0  # the labelled part saw nothing farther out, so it must not extrapolate
 
 
@@ -31,7 +33,9 @@ def prototype_energy(params: Params, viewed: Array) -> Array:
     """Hundreds of small round components: the log distance to the nearest."""
     if "whitening" in params:
         viewed = product(viewed, params["whitening"])
-    return namespace(viewed).log(nearest_distance(params, viewed) + params["floor"])
+    return namespace(viewed).log(
+        nearest_distance(params, viewed) + params["floor"] + ROUNDING_FLOOR * squared_norm(viewed)
+    )
 
 
 def local_energy(params: Params, viewed: Array) -> Array:
@@ -39,7 +43,8 @@ def local_energy(params: Params, viewed: Array) -> Array:
     xp, outside = namespace(viewed), 0.0
     if "axes" in params:
         inside = product(viewed, params["axes"])
-        viewed, outside = (inside, xp.abs(squared_norm(viewed) - squared_norm(inside)) * params["outside_precision"])
+        outside = squared_norm(viewed - product(inside, params["axes"].mT)) * params["outside_precision"]
+        viewed = inside
     return xp.log(1 + xp.min(mixture.distances(params, viewed), axis=1) + outside)
 
 

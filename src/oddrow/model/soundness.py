@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oddrow.maths.arrays import Params
 from oddrow.tables.schema import UNSEEN, Schema
 from oddrow.tables.source import ReadOptions
 
@@ -22,23 +23,35 @@ def is_sound(model: "Model") -> bool:
         ends = explainer.expect(cells, np.array([[0, max(numbers - 1, 0), len(features) - 1]] * 2))
         moved = explainer.movement(explainer.profile(cells))
         results = np.r_[scores, blame.ravel(), ends.ravel(), moved, calibration.p_values(scores), model.threshold]
-    commonest = explainer.params["commonest"] if model.schema.categories else np.zeros(0)
     return bool(
         _is_sound_schema(model.schema)
+        and _is_sound_explainer(explainer.params, model.schema)
         and np.isfinite(results).all()
         and (scores.shape, moved.shape) == ((2,), (len(features),))
-        and model.scorer.features["centre"].shape == explainer.params["is_whole"].shape == (numbers,)
-        and explainer.params["usual"].shape == explainer.params["range"].shape == (numbers, 2)
-        and ((commonest >= UNSEEN) & (commonest < cells[1, numbers:] + 1)).all()
-        and all(explainer.params[name].shape == (numbers,) for name in ("median", "knee", "gain"))
-        and len(explainer.params["diagonals"]) == len(explainer.params["means"]) == len(explainer.params["log_peaks"])
-        and (not len(commonest) or commonest.shape == (len(explainer.params["means"]), len(features) - numbers))
+        and model.scorer.features["centre"].shape == (numbers,)
         and calibration.knots.shape == calibration.above.shape
         and (np.diff(calibration.knots) >= 0).all()
         and ((calibration.above >= 0) & (calibration.above <= calibration.count)).all()
         and all(model.training.history.values())
         and layout.quote in (None, '"', "'")
         and layout.comment in (None, "#", "%")
+    )
+
+
+def _is_sound_explainer(params: Params, schema: Schema) -> bool:
+    """Broadcasting would let a wrong shape through the probe."""
+    numbers, components = schema.number_count, len(params["log_peaks"])
+    sizes = np.array([len(column.values) for column in schema.categories])
+    shapes = (
+        dict.fromkeys(("median", "knee", "gain", "is_whole"), (numbers,))
+        | dict.fromkeys(("usual", "range"), (numbers, 2))
+        | dict.fromkeys(("means", "diagonals"), (components, numbers))
+        | {"last_outcomes": sizes.shape, "commonest": (components, len(sizes))}
+    )
+    return bool(
+        all(params[name].shape == shape for name, shape in shapes.items())
+        and all((params[name] > 0).all() for name in ("knee", "gain", "diagonals"))
+        and ((params["commonest"] >= UNSEEN) & (params["commonest"] < sizes)).all()
     )
 
 
