@@ -179,11 +179,13 @@ def test_a_file_cut_short_is_refused(whole, tmp_path):
         lambda: ",".join(f"n{at}" for at in range(limits.COLUMNS + 1)) + "\n" + "1," * limits.COLUMNS + "1\n",
         lambda: json.dumps({f"n{at}": 1 for at in range(limits.COLUMNS + 1)}),
         lambda: CLEAN + "x" * (limits.CELL_BYTES + 1) + ",http,1,1,1,true\n",
+        lambda: "".join(f'{{"n{at}": 1}}\n' for at in range(3 * limits.COLUMNS)),
+        lambda: CLEAN + '"' + "x\n" * limits.CELL_BYTES * 3,
         lambda: CLEAN + "x" * (limits.LINE_BYTES + 1),
         lambda: gzip.compress(b"a,b\n" + b"0,0\n" * 10**7),
         lambda: '{"a":' * 40 + "1" + "}" * 40,
     ],
-    ids=["columns", "keys", "cell", "line", "packing", "nesting"],
+    ids=["columns", "keys", "cell", "a key a line", "open quote", "line", "packing", "nesting"],
 )
 def test_input_past_a_limit_is_refused(content, tmp_path):
     with pytest.raises(InputError, match="over the limit"):

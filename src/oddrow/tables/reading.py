@@ -156,7 +156,7 @@ def _blaming(name: str) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     except _DAMAGE as error:
-        raise InputError(f"cannot read {name}: {str(error).partition(chr(10))[0][:200]}") from error
+        raise InputError(f"cannot read {name}: {(str(error) or repr(error)).splitlines()[0][:200]}") from error
 
 
 def read_table(

@@ -166,7 +166,7 @@ class _Reader:
             except EOFError:
                 self.unfinished = b"".join(raw_lines[at:])
                 limits.check(
-                    len(self.unfinished), limits.LINE_BYTES, f"{self.source}, line {line:,}: a quoted cell", "bytes"
+                    len(self.unfinished), limits.CELL_BYTES, f"{self.source}, line {line:,}: a quoted cell", "bytes"
                 )
                 return
             except csv.Error:

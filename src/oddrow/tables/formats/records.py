@@ -15,6 +15,7 @@ from oddrow.tables.packing import Stream, line_blocks, peek
 from oddrow.tables.source import Chunk, ReadOptions, Source
 
 _BULK_BYTES = 2**16  # a smaller block is quicker through the json module
+_MOST_BULK_KEYS = 400
 _DEEPEST = 32
 
 
@@ -111,7 +112,8 @@ def _regular(block: bytes, lines: list[bytes]) -> pl.DataFrame | None:
     if max(line.count(b"{") + line.count(b"[") for line in lines) > _DEEPEST:
         return None
     try:
-        if pl.read_ndjson(b"\n".join(lines[:200]), infer_schema_length=None).width > 200:
+        keys = pl.Series([block]).cast(pl.String).str.extract_all(r'"[^"]*"\s*:')[0]
+        if keys.n_unique() > _MOST_BULK_KEYS:
             return None
         frame = pl.read_ndjson(block, infer_schema_length=None)
     except pl.exceptions.PolarsError:
@@ -122,6 +124,7 @@ def _regular(block: bytes, lines: list[bytes]) -> pl.DataFrame | None:
 def _frame_of(records: list[dict[str, Any]], source: str, depth: int = 0) -> pl.DataFrame:
     names = dict.fromkeys(name for record in records for name in record)
     limits.check(len(names), limits.COLUMNS, f"{source}: the number of keys", "columns")
+    limits.check(len(names) * len(records), limits.SHEET_CELLS, f"{source}: a stretch of rows by their keys", "cells")
     limits.check(depth, _DEEPEST, f"{source}: the nesting of objects", "levels")
     return pl.DataFrame({name: _column([record.get(name) for record in records], source, depth) for name in names})
 
