@@ -89,3 +89,8 @@ def test_the_model_stops_growing_and_holds_no_training_row(tmp_path):
     rows = np.tile(correlated(3), (100, 1))
     for name, array in flatten(quick(Detector).fit(rows).model_.scorer.params).items():
         assert not np.isin(array, rows.astype(np.float32)).any(), name
+
+
+def test_scattered_anomalies_get_no_wide_component_to_hide_in():
+    model = quick(Detector, assume_clean=True).fit(np.r_[gaussian(2850, 0), gaussian(150, 1, spread=6)])
+    assert auroc(model, gaussian(2000, 2), gaussian(300, 3, spread=6)) > 0.995

@@ -30,9 +30,10 @@ class Grain(NamedTuple):
     local: int = 96
     whitens: bool = True  # prototypes measure distance against the scatter within their clusters
     reaches_out: bool = True  # into sparse regions
+    widest: float = 0.3  # a component's total variance, as a share of the table's
 
 
-COARSE = Grain(prototypes=12, cells=12, local=1, whitens=False, reaches_out=False)
+COARSE = Grain(prototypes=12, cells=12, local=1, whitens=False, reaches_out=False, widest=np.inf)
 
 
 def fit_view(kind: ViewKind, rows: np.ndarray, is_flag: np.ndarray) -> Params:
@@ -70,6 +71,11 @@ def fit_prototypes(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -
     return single_precision(params | clustering.centres_layer(centres) | {"floor": floor})
 
 
+def _narrowing(variances: np.ndarray, viewed: np.ndarray, grain: Grain) -> np.ndarray:
+    """A factor for each component's variances. In a wide one, fitted to scattered rows, anything looks typical."""
+    return np.minimum(1, grain.widest * (viewed.var(axis=0) + 4 * _RIDGE).sum() / variances.sum(axis=1))
+
+
 def fit_local(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Params:
     params: Params = {}
     if viewed.shape[1] > _RANK:
@@ -80,7 +86,9 @@ def fit_local(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Par
         viewed = inside
     count = min(grain.local, _LOCAL_PRODUCTS // viewed.shape[1] ** 2, len(viewed) // 20)
     _, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
-    factorised = mixture.factorise(clustering.shrunk_mixture(viewed, groups, _POOLING, _RIDGE, rng))
+    fitted = clustering.shrunk_mixture(viewed, groups, _POOLING, _RIDGE, rng)
+    narrowing = _narrowing(np.linalg.diagonal(fitted.covariances), viewed, grain)
+    factorised = mixture.factorise(fitted._replace(covariances=fitted.covariances * narrowing[:, None, None]))
     del factorised["log_peak"]  # a small or wide component is as normal as any other
     return single_precision(params | factorised)
 
@@ -92,6 +100,7 @@ def fit_cells(viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Par
     squares, sizes = (viewed - centres[groups]) ** 2, np.bincount(groups)
     own = clustering.group_means(squares, groups)[0] * sizes[:, None]
     variances = (own + _CELL_POOLING * squares.mean(axis=0)) / (sizes[:, None] + _CELL_POOLING) + 2 * _RIDGE
+    variances *= _narrowing(variances, viewed, grain)[:, None]
     centres = clustering.blurred(centres, 0.05 * variances / centres.shape[1], rng)
     bias = (centres**2 / variances).sum(axis=1)
     return single_precision(

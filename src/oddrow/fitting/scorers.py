@@ -14,8 +14,10 @@ from oddrow.model.store import flatten
 from oddrow.tables.schema import Schema, fingerprints
 from oddrow.threads import in_parallel
 
-_FOLDS, _FOLDS_WHEN_COSTLY = 5, 3
+# A fold's model saw fewer rows than the final one, so with few folds the threshold comes out too high.
+_FOLDS, _FEWEST_FOLDS, _FOLDS_WHEN_COSTLY = 12, 5, 3
 _CROSS_FIT_BELOW = 5000  # rows
+_FOLD_CELLS = 2_000_000  # over all folds
 _HELD_OUT = 0.2
 _PROBE_ROWS = 2000
 _FEEDBACK_SHARE = 0.2  # confirmed rows this few are all fitted on: each was marked to be learnt
@@ -75,7 +77,8 @@ class Job:
 
     def _cross_fitted(self, candidates: np.ndarray, rng: np.random.Generator, keep_folds: bool) -> HeldOut:
         everything, cells = np.arange(len(self.cells)), self.cells[candidates]
-        count = _FOLDS if self.recipe.is_stable and len(everything) < _CROSS_FIT_BELOW else _FOLDS_WHEN_COSTLY
+        is_cheap = self.recipe.is_stable and len(everything) < _CROSS_FIT_BELOW
+        count = max(min(_FOLDS, _FOLD_CELLS // self.cells.size), _FEWEST_FOLDS) if is_cheap else _FOLDS_WHEN_COSTLY
         folds = folds_of(cells, count)
         # A fold drops one copy of each of its rows: a fresh row that repeats a training row finds it there, too.
         first = np.unique(fingerprints(cells), return_index=True)[1]
