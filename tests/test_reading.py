@@ -54,6 +54,7 @@ def arff():
 VARIATIONS = {
     "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "no final line end": CLEAN.rstrip(),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
     "tabs": TABLE.write_csv(separator="\t"),
     "all quoted": TABLE.write_csv(quote_style="always"),
     "semicolons and decimal commas": TABLE.write_csv(separator=";", decimal_comma=True),

@@ -48,6 +48,9 @@ def infer_schema(
         else _decide(cells, numbers, roles.get(cells.name), counts.get(cells.name))
         for cells, numbers in zip(frame, plain_numbers(frame), strict=True)
     ]
+    last = frame.to_series(-1) if frame.width else pl.Series()
+    if re.fullmatch(r"c\d+", last.name) and last.dtype == pl.String and not last.count():
+        decided[-1] = Column(last.name, "ignored", "trailing separator"), 0
     columns = tuple(column for column, _ in decided)
     # Ordered by content, so that the model does not depend on the columns' names or places.
     order = sorted(
