@@ -87,7 +87,7 @@ class _Reader:
         """The block's rows, if each line is provably one row of the right width."""
         layout, raw = self.layout, np.frombuffer(block, np.uint8)
         has_quotes = layout.quote is not None and layout.quote.encode() in block
-        if has_quotes and (layout.padded or layout.comment) or layout.delimiter == " ":
+        if (has_quotes and (layout.padded or layout.comment)) or layout.delimiter == " ":
             return None
         try:
             frame = pl.read_csv(
@@ -147,7 +147,7 @@ class _Reader:
         if row[0] == "#fields" and self.layout.comment == "#":
             return zeek_names("\t".join(row))
         could_be = not self.header_cells.isdisjoint(row[:3]) or (row[0][:1].isalpha() and name_key(row[0]) in self.keys)
-        if could_be and repeats_names(row, self.keys) and len(self.names) > 1 or row == self.names:
+        if (could_be and repeats_names(row, self.keys) and len(self.names) > 1) or row == self.names:
             self.repairs["repeated header line"] += 1
             return [row[0].lstrip("\ufeff").strip('"'), *row[1:]]
         return None
