@@ -36,7 +36,7 @@ def read(path: PathLike) -> tuple[Params, dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()["oddrow"])
-            flat = {name: file.get_tensor(name) for name in file.keys()}
+            flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
         is_newer = header["format"] > FORMAT
         is_intact = is_newer or (header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"]))
         content = None if is_newer or not is_intact else (unflatten(flat), json.loads(header["facts"]))

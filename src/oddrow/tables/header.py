@@ -82,11 +82,9 @@ def ends_with_totals(rows: pl.DataFrame) -> bool:
     first = next(filter(None, map(text_of, rows.row(-1))), "") if rows.height > 3 else ""
     if first.casefold().rstrip(":") not in _TOTALS:
         return False
-    columns = (column.cast(pl.String).cast(pl.Float64, strict=False) for column in rows)
+    columns = (column.cast(pl.String).cast(pl.Float64, strict=False).fill_null(0).to_numpy() for column in rows)
     # At least, and not exactly: earlier chunks count towards it too.
-    return any(
-        (column[-1] or 0) >= 0.999 * column[:-1].sum() > column[:-1].fill_null(0).to_numpy().max() for column in columns
-    )
+    return any(column[-1] >= 0.999 * column[:-1].sum() > column[:-1].max() for column in columns)
 
 
 def _filled(row: Row) -> int:

@@ -50,7 +50,7 @@ def expand(patterns: Iterable[PathLike]) -> list[str]:
     paths: list[str] = []
     for pattern in (os.fspath(given) for given in patterns):
         is_literal = pattern == "-" or Path(pattern).exists()
-        matches = [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True))
+        matches = [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         if not matches:
             raise InputError(f"{pattern}: no such file")
         paths += matches
