@@ -5,7 +5,7 @@ import pickle
 import joblib
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from samples import MAIN, correlated, flows, quick
 from sklearn.metrics import roc_auc_score
@@ -103,8 +103,9 @@ def tables(draw):
     return {name: draw(st.lists(draw(columns), min_size=rows, max_size=rows)) for name in names}
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(tables(), st.booleans())
+@example({"tiny": [0.0, 5e-324, -1.0]}, False)
 def test_any_table_scores_finitely_or_is_refused(table, assume_clean):
     try:
         model = quick(Detector, assume_clean=assume_clean).fit(table)

@@ -1,6 +1,5 @@
 """Inputs that break comparable tools, for every estimator."""
 
-import random
 import subprocess
 import sys
 from functools import cache
@@ -37,6 +36,12 @@ def test_three_distinct_rows_repeated(kind):
     assert np.isfinite(model.anomaly_score(rows)).all()
     assert (model.predict(rows) == 1).all()  # ties at the threshold must not exceed the rate
     assert model.predict(rows[:1] + 50) == -1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_repeated_rows_never_exceed_the_rate(seed):
+    rows = np.tile(correlated(5, seed), (60, 1))
+    assert (quick(Detector, random_state=seed).fit(rows).predict(rows) == 1).all()
 
 
 @every
@@ -122,10 +127,14 @@ def test_a_score_does_not_depend_on_the_rows_around_it(kind):
 
 @pytest.mark.parametrize("kind", MAIN)
 def test_a_seed_gives_the_same_model_in_a_new_process_and_leaves_global_state(kind, tmp_path, request):
-    states = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
     quick(kind).fit(correlated(600)).save(tmp_path / "here")
-    assert states == (random.getstate(), np.random.get_state()[1].tolist())  # noqa: NPY002
-    script = f"from samples import *; quick({kind.__name__}).fit(correlated(600)).save({str(tmp_path / 'there')!r})"
+    script = f"""
+import random
+from samples import *
+random.seed(1), np.random.seed(1)
+quick({kind.__name__}).fit(correlated(600)).save({str(tmp_path / "there")!r})
+assert (random.random(), np.random.rand()) == (random.Random(1).random(), np.random.RandomState(1).rand())
+"""
     subprocess.run([sys.executable, "-c", script], cwd=request.path.parent, check=True)
     assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
 

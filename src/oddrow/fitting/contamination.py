@@ -7,7 +7,7 @@ stand apart in two ways at once: a valley in the scores below them, and distance
 import numpy as np
 
 _LARGEST_SHARE = 0.3
-_FEWEST_ROWS = 3
+_FEWEST_ROWS, _FEWEST_LEVELS = 3, 15
 _WINDOW = 0.4  # half the width in which scores are counted, in deviations of their bulk
 _FARTHEST_CELL = 8.0  # deviations; one column alone must not make a group distant
 _EVIDENCE = 12.5  # the valley's depth times the mean squared deviations of the group above it
@@ -19,7 +19,8 @@ def normal_ceiling(scores: np.ndarray, features: np.ndarray) -> float:
     """The score above which rows are taken for anomalies; infinity if none stand apart."""
     ordered = np.sort(scores)
     lowest, highest = (ordered[int((1 - _LARGEST_SHARE) * len(ordered))], ordered[-min(_FEWEST_ROWS, len(ordered))])
-    if not highest > lowest:
+    # Among a few much-repeated rows every gap is a valley.
+    if not highest > lowest or len(np.unique(ordered[ordered <= lowest])) < _FEWEST_LEVELS:
         return np.inf
     above_median = ordered[ordered > np.median(ordered)]
     window = _WINDOW * (np.quantile(above_median, 0.68) - np.median(ordered))

@@ -21,7 +21,7 @@ _ROWS_AGAINST_LABELS = 4000
 _SHARPNESS = 6.0  # of the soft maximum over the groups of members
 _CORE_LEAD = 2.4  # past this lead over the fine members they count for less, being tight
 _CORE_START = 0.7  # on a typical row, the cores count a little more than the fine members
-_TYPICAL_SCORE = 10.0  # away from zero, so that a relative tolerance on scores means something
+_TYPICAL_SCORE = 20.0  # the origin is arbitrary; this keeps the plainest rows well above zero
 _UNBOUNDED = 1e6
 _FITTERS = {"cells": fit_cells, "prototypes": fit_prototypes, "local": fit_local}
 # Beside the labels' vote, in deviations. Mild oddness counts for little; plain oddness must win by itself.

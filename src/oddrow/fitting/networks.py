@@ -1,6 +1,8 @@
 """Fitting any network: its sizes and schedule for the table, then its stages on the shared loop."""
 
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import get_args
 
 import numpy as np
@@ -60,6 +62,7 @@ class NetworkRecipe:
         return batch_size, epochs * per_epoch
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
+        _import_jax()
         from oddrow.fitting import loop
 
         network = self.network.sized_for(*rows.ordinary.shape)
@@ -89,6 +92,14 @@ class NetworkRecipe:
             name: [float(part.mean()) for part in np.array_split(values, points)] for name, values in history.items()
         }
         return Fitted(params, int(steps), means)
+
+
+@cache
+def _import_jax() -> None:
+    """Importing JAX draws from NumPy's global generator, which is the caller's."""
+    state = np.random.get_state()  # noqa: NPY002
+    import_module("jax")
+    np.random.set_state(state)  # noqa: NPY002
 
 
 def _check_descent(terms: dict[str, np.ndarray]) -> None:

@@ -81,7 +81,9 @@ class Job:
         count = max(min(_FOLDS, _FOLD_CELLS // self.cells.size), _FEWEST_FOLDS) if is_cheap else _FOLDS_WHEN_COSTLY
         folds = folds_of(cells, count)
         # A fold drops one copy of each of its rows: a fresh row that repeats a training row finds it there, too.
-        first = np.unique(fingerprints(cells), return_index=True)[1]
+        _, first, kinds, copies = np.unique(
+            fingerprints(cells), return_index=True, return_inverse=True, return_counts=True
+        )
         kept = [np.setdiff1d(everything, candidates[first[folds[first] == fold]]) for fold in range(count)]
         kept = [rows if len(rows) else everything for rows in kept] + ([] if keep_folds else [everything])
         tasks = list(zip(kept, rng.spawn(len(kept)), strict=True))
@@ -93,7 +95,12 @@ class Job:
         scorers = tuple(scorer for scorer, _ in fits[:count])
         if not self.recipe.is_stable:
             scorers = _on_one_scale(scorers, cells[rng.permutation(len(cells))[:_PROBE_ROWS]])
-        return HeldOut(*fits[-1], candidates, out_of_fold(scorers, cells), scorers if keep_folds else ())
+        scores = out_of_fold(scorers, cells)
+        if not keep_folds:
+            # A much-repeated row must count at the final model's own score, or chance could flag all its copies.
+            is_repeated = copies[kinds] > 2
+            scores[is_repeated] = fits[-1][0].scores(cells[is_repeated])
+        return HeldOut(*fits[-1], candidates, scores, scorers if keep_folds else ())
 
 
 def _quietly(method: str, fitted: Fitted, features: np.ndarray) -> np.ndarray:

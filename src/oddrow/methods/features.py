@@ -14,6 +14,7 @@ from oddrow.tables.schema import UNSEEN, Column, Schema
 Scaling = Literal["auto", "standard", "soft", "range"]
 
 _LARGEST_CELL = 1e150  # its square is still a float64
+_SMALLEST_UNIT = 1e-140  # the largest cell in such units is still a float64
 _LARGEST_DEVIATION = 1e33  # sums of these are still float32
 _LARGEST_FEATURE = 1e4
 _LEAST_FLAG_DEVIATION = 0.2  # or the rarest normal values would outweigh everything else
@@ -52,7 +53,8 @@ def typical_deviation(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     median = np.nan_to_num(ordered[columns, np.maximum(filled - 1, 0) // 2])
     distances = np.sort(np.abs(ordered - median[:, None]), axis=1)
     equal = np.count_nonzero(distances == 0, axis=1)
-    return median, np.nan_to_num(distances[columns, np.maximum(filled + equal - 1, 0) // 2])
+    typical = np.nan_to_num(distances[columns, np.maximum(filled + equal - 1, 0) // 2])
+    return median, np.where(typical > 0, np.maximum(typical, _SMALLEST_UNIT), 0)
 
 
 def finite_numbers(schema: Schema, cells: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ def is_sound(model: "Model") -> bool:
     return bool(
         _is_sound_schema(model.schema)
         and _is_sound_explainer(explainer.params, model.schema)
+        and ("labelled" not in model.scorer.params or _are_sound_trees(model.scorer.params["labelled"]["trees"]))
         and np.isfinite(results).all()
         and (scores.shape, moved.shape) == ((2,), (len(features),))
         and model.scorer.features["centre"].shape == (numbers,)
@@ -52,6 +53,14 @@ def _is_sound_explainer(params: Params, schema: Schema) -> bool:
         all(params[name].shape == shape for name, shape in shapes.items())
         and all((params[name] > 0).all() for name in ("knee", "gain", "diagonals"))
         and ((params["commonest"] >= UNSEEN) & (params["commonest"] < sizes)).all()
+    )
+
+
+def _are_sound_trees(params: Params) -> bool:
+    """The probe reaches only a few of the leaves."""
+    depth, trees = params["columns"].shape
+    return len(params["leaves"]) == trees * 2**depth and np.array_equal(
+        params["first_leaves"], np.arange(trees) * 2**depth
     )
 
 

@@ -178,7 +178,7 @@ def read_table(
     table = Table(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
     parts = [chunk.values for chunk in table.chunks()] or [pl.DataFrame(schema=table.schema)]
     frame = pl.concat(parts, how="diagonal_relaxed")
-    return pl.DataFrame([_as_numbers(column) if column.dtype == pl.String else column for column in frame])
+    return pl.DataFrame([_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame])
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:
