@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddrow import __version__
+from oddrow.analysis.evaluation import model_of
 from oddrow.errors import InputError
 from oddrow.files import PathLike, replacing
 from oddrow.model.model import Model
@@ -26,7 +27,7 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
     Numbers and booleans are float64 with NaN for a blank; categories are strings with '' for a blank.
     The outputs are `anomaly_score`, `p_value` and `is_anomaly`.
     """
-    model = fitted if isinstance(fitted, Model) else fitted.fitted_model()
+    model = model_of(fitted)
     features = model.schema.features
     inputs = {
         column.name: ndx.argument(shape=("rows",), dtype=ndx.utf8 if column.role == "category" else ndx.float64)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from oddrow.model.model import LIKE_LABELLED, Model
-from oddrow.model.reasons import Reason
+from oddrow.model.reasons import in_words
 from oddrow.model.results import Scored
 from oddrow.tables.cells import text_of
 
@@ -67,17 +67,13 @@ def findings_in(model: Model, scored: Scored, labels: list[object] | None) -> di
                 Example(
                     float(scored.scores[first[at]]),
                     replace(scored.chunk, source=Path(scored.chunk.source).name).place(first[at]),
-                    _joined(reasons[at]),
+                    in_words(reasons[at]),
                 )
             )
     if labels is not None:
         for (at, label), count in Counter(zip(copies.tolist(), (labels[row] for row in rows), strict=True)).items():
             found[reasons[at][0][:2]].labels[text_of(label)] += count
     return found
-
-
-def _joined(reasons: list[Reason]) -> str:
-    return "; ".join(reason.text for reason in reasons)
 
 
 @dataclass

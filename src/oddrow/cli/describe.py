@@ -36,7 +36,7 @@ def describe_training(model: Model) -> list[str]:
     return lines
 
 
-def describe_columns(model: Model, most: int) -> list[str]:
+def describe_columns(model: Model) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
     for column in sorted(model.schema.columns, key=lambda column: column.role == "ignored"):
@@ -45,10 +45,7 @@ def describe_columns(model: Model, most: int) -> list[str]:
         )
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
-    rows = [
-        (role, f"{len(names):,}", listed(names, most * (4 if "left out" in role else 1)))
-        for role, names in groups.items()
-    ]
+    rows = [(role, f"{len(names):,}", listed(names, 24 if "left out" in role else 6)) for role, names in groups.items()]
     return tabulated(("role", "count", "columns"), rows, "<><")
 
 

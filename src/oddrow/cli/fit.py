@@ -12,5 +12,5 @@ def run(options: Namespace) -> None:
     with open_table(options) as table:
         model = fit_table(options, table)
     model.save(options.output)
-    for line in [*describe_columns(model, most=6), *describe_training(model), f"Saved {options.output}."]:
+    for line in [*describe_columns(model), *describe_training(model), f"Saved {options.output}."]:
         note(line)

@@ -9,4 +9,4 @@ from oddrow.terminal import show
 
 def run(options: Namespace) -> None:
     model = open_model(options)
-    show([*describe_training(model), "", *describe_columns(model, most=6), "", *describe_each_column(model)])
+    show([*describe_training(model), "", *describe_columns(model), "", *describe_each_column(model)])

@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     with open_table(options, is_read_twice=True) as table:
         model = fit_table(options, table, is_scan=True)
         output = output_of(options, model, table)
-        for line in describe_columns(model, most=6):
+        for line in describe_columns(model):
             note(line)
 
         def finish(scored: Scored) -> tuple[Scored, Part]:

@@ -14,7 +14,7 @@ from oddrow.methods import detector
 from oddrow.model import store
 from oddrow.model.calibration import Calibration
 from oddrow.model.explainer import Explainer
-from oddrow.model.reasons import Reason, find_reasons
+from oddrow.model.reasons import Reason, find_reasons, in_words
 from oddrow.model.scorer import Scorer, out_of_fold
 from oddrow.model.soundness import is_sound
 from oddrow.tables import frames
@@ -131,7 +131,7 @@ class Model:
     def reason_texts(self, selected: pl.DataFrame, cells: np.ndarray, wanted: np.ndarray) -> pl.Series:
         rows = np.flatnonzero(wanted)
         found, copies = self.find_reasons(selected, cells, rows) if len(rows) else ([], rows)
-        texts = pl.Series([*("; ".join(reason.text for reason in row) for row in found), None], dtype=pl.String)
+        texts = pl.Series([*map(in_words, found), None], dtype=pl.String)
         chosen = np.full(len(cells), len(found))
         chosen[rows] = copies
         return texts.gather(chosen)

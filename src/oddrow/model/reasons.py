@@ -22,6 +22,10 @@ class Reason(NamedTuple):
     text: str
 
 
+def in_words(reasons: list[Reason]) -> str:
+    return "; ".join(reason.text for reason in reasons)
+
+
 def amount(value: float, digits: int = 3) -> str:
     """5100000 as 5.1M, 2400 as 2,400, and 0.012345 as 0.0123."""
     size = abs(value)
