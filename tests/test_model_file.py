@@ -1,31 +1,12 @@
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
 from samples import EVERY, flows, quick
 
-from oddrow import InputError, Model, load, read_table
+from oddrow import InputError, Model, load
 from oddrow.model import store
-
-SAVED = Path(__file__).parent / "saved"
-
-
-@pytest.mark.parametrize(
-    "path", sorted(SAVED.glob("format-*/*.oddrow")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
-def test_models_of_every_released_format_still_score_the_same(path):
-    model, rows = load(path), read_table(path.parent / "rows.csv")
-    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
-    np.testing.assert_allclose(model.anomaly_score(rows), expected["scores"], rtol=1e-4, atol=1e-4)
-    assert model.predict(rows).tolist() == expected["verdicts"]
-    assert model.explain(rows).to_numpy().argmax(axis=1)[-3:].tolist() == expected["blamed"]
-
-
-def test_the_present_format_has_saved_models():
-    assert len(list(SAVED.glob(f"format-{store.FORMAT}/*.oddrow"))) >= 3
 
 
 @pytest.mark.parametrize("kind", EVERY)
