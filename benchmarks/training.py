@@ -12,7 +12,7 @@ from torch import nn
 from oddrow.fitting import loop
 from oddrow.maths.arrays import single_precision
 from oddrow.methods.dvagmm import Dvagmm
-from oddrow.methods.features import Layout
+from oddrow.methods.features import InputKinds
 
 WIDTH, BATCH = 118, 1024
 
@@ -66,7 +66,7 @@ def torch_trainer(rows, compiled):
 
 def oddrow_trainer(rows, rng):
     network = Dvagmm().sized_for(*rows.shape)
-    params = single_precision(network.init(rng, Layout(np.zeros(WIDTH, bool), np.zeros((WIDTH, 0)))))
+    params = single_precision(network.init(rng, InputKinds(np.zeros(WIDTH, bool), np.zeros((WIDTH, 0)))))
     feed = loop.feed(network, rows, rows[:0], BATCH, rng)
     return lambda steps: loop.train(network, params, network.stages()[0], feed, steps, 1e-4, lambda *_: None)
 

@@ -15,10 +15,10 @@ from oddrow.fitting import loop
 from oddrow.maths.layers import perceptron
 from oddrow.methods import csvae, dsebm
 from oddrow.methods.dvagmm import Dvagmm
-from oddrow.methods.features import Layout
+from oddrow.methods.features import InputKinds
 from oddrow.methods.network import Batch
 
-NUMBERS = Layout(np.zeros(5, bool), np.zeros((5, 0)))
+NUMBERS = InputKinds(np.zeros(5, bool), np.zeros((5, 0)))
 
 
 def prepared(network, anomalies=0):
@@ -72,8 +72,8 @@ def test_dvagmm_loss_is_the_papers():
 
 def test_reconstruction_is_gaussian_bernoulli_or_categorical_by_column():
     rng = np.random.default_rng(0)
-    layout = Layout(np.array([0, 1, 0, 0, 0], bool), np.array([[0], [0], [1], [1], [1]], bool))
-    params = csvae.ComplementaryVae().sized_for(100, 5).init(rng, layout)
+    kinds = InputKinds(np.array([0, 1, 0, 0, 0], bool), np.array([[0], [0], [1], [1], [1]], bool))
+    params = csvae.ComplementaryVae().sized_for(100, 5).init(rng, kinds)
     row, code = np.array([[0.7, 1, 0, 1, 0]]), rng.normal(size=(1, 2))
     outputs = perceptron(params["decoder"], code)[0]
     log_density = (

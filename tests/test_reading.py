@@ -139,20 +139,23 @@ def test_a_late_stray_word_is_reported_with_its_line(oddrow, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "words", "settings"),
+    ("content", "cause", "name", "value"),
     [
-        ("name,size\nJosé,1\nAnn,2\n".encode("cp1252"), "table.*--encoding", {"encoding": "cp1252"}),
-        ("name,size\nJosé,1\nAnn,2\n".encode("utf-16"), "table.*--encoding", {"encoding": "utf-16"}),
-        ("a;size\nx;1,234\ny;5,678\n", "'1,234'.*--decimal", {"decimal": ","}),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3: 2 fields.*--skip-bad-lines", {"skip_bad_lines": True}),
-        ('{"a": 1}\n{"a": \n{"a": 3}\n', "line 2.*--skip-bad-lines", {"skip_bad_lines": True}),
+        ("name,size\nJosé,1\nAnn,2\n".encode("cp1252"), "table", "encoding", "cp1252"),
+        ("name,size\nJosé,1\nAnn,2\n".encode("utf-16"), "table", "encoding", "utf-16"),
+        ("name,size\nJose,1\nAnn,2\n".encode("utf-16-le"), "table", "encoding", "utf-16-le"),
+        ("a;size\nx;1,234\ny;5,678\n", "'1,234'", "decimal", ","),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3: 2 fields", "skip_bad_lines", True),
+        ('{"a": 1}\n{"a": \n{"a": 3}\n', "line 2", "skip_bad_lines", True),
     ],
 )
 @quietly
-def test_what_is_unclear_names_the_option_that_settles_it(content, words, settings, tmp_path):
-    with pytest.raises(InputError, match=words):
+def test_what_is_unclear_names_the_callers_option_that_settles_it(content, cause, name, value, oddrow, tmp_path):
+    with pytest.raises(InputError, match=f"{cause}.* {name}=") as refusal:
         read_table(save(tmp_path / "table", content))
-    assert read_table(tmp_path / "table", **settings).height == 2
+    assert " --" not in str(refusal.value)
+    oddrow("fit", "table", "-o", "model", check=False).refused(cause, f"--{name.replace('_', '-')}")
+    assert read_table(tmp_path / "table", **{name: value}).height == 2
 
 
 def test_a_last_row_that_is_only_called_total_is_kept(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import svm
 
+from oddrow.errors import refuse_unless
 from oddrow.estimators import MixtureEstimator, NetworkEstimator, OutlierEstimator
 from oddrow.fitting.recipe import Fitted, Recipe, Rows
 from oddrow.maths.arrays import single_precision
@@ -14,7 +15,6 @@ from oddrow.methods.dagmm import Dagmm
 from oddrow.methods.dcn import Dcn
 from oddrow.methods.dsebm import Dsebm
 from oddrow.methods.features import Encoding, Scaling
-from oddrow.methods.network import require
 from oddrow.methods.pae import Pae
 
 __all__ = ["DAGMM", "DCN", "DSEBM", "OCSVM", "PAE", "VAE"]
@@ -76,7 +76,7 @@ class OCSVM(OutlierEstimator):
     scaling: Scaling = "standard"
 
     def recipe(self) -> Recipe:
-        require(0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more")
+        refuse_unless(0 < self.nu < 1 and self.max_rows > 1, "nu must lie between 0 and 1, and max_rows be 2 or more")
         return _SvmRecipe(self.nu, self.max_rows, Encoding(self.scaling))
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from oddrow.errors import InputError, collecting_warnings, warn
+from oddrow.errors import InputError, collecting_warnings, naming_command_options, warn
 from oddrow.files import replacing
 from oddrow.model import streaming
 from oddrow.model.results import Drift, Output, Part
@@ -49,7 +49,7 @@ class _Task:
         self.work = partial(function, *arguments)
 
     def __call__(self) -> tuple[Any, list[str]]:
-        with collecting_warnings() as messages:
+        with collecting_warnings() as messages, naming_command_options():
             return self.work(), messages[:1000]
 
 

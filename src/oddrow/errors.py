@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_is_command: ContextVar[bool] = ContextVar("is_command", default=False)
 
 
 class OddrowError(ValueError):
@@ -24,6 +25,11 @@ class OddrowWarning(UserWarning):
     """The work went on, but something about the input deserves a look."""
 
 
+def refuse_unless(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
 def warn(message: str) -> None:
     if (messages := _collected.get()) is None:
         warnings.warn(message, OddrowWarning, stacklevel=2)
@@ -40,6 +46,20 @@ def collecting_warnings() -> Iterator[list[str]]:
         yield messages
     finally:
         _collected.reset(token)
+
+
+def option(python: str, command: str) -> str:
+    """An option as the caller would write it, for a message that either face may show."""
+    return command if _is_command.get() else python
+
+
+@contextmanager
+def naming_command_options() -> Iterator[None]:
+    token = _is_command.set(True)
+    try:
+        yield
+    finally:
+        _is_command.reset(token)
 
 
 def quoted(value: object, width: int = 40) -> str:

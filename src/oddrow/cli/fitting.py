@@ -13,7 +13,7 @@ from oddrow.methods.csvae import ComplementaryVae
 from oddrow.methods.dvagmm import Dvagmm
 from oddrow.model.model import Model
 from oddrow.tables.labels import UNLABELLED
-from oddrow.tables.names import name_key, require
+from oddrow.tables.names import column_named, name_key
 from oddrow.tables.reading import Table
 from oddrow.tables.sampling import Sample, Sampling, merge
 from oddrow.terminal import note
@@ -25,7 +25,7 @@ _USUAL_RATE = 0.01
 
 def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
     rule, roles = label_rule(options), _roles(options, table)
-    label = None if options.label is None else require(options.label, table.flat_names)
+    label = None if options.label is None else column_named(options.label, table.flat_names)
     if options.seed < 0:
         raise InputError("--seed must be 0 or more")
     roles.pop(label or "", None)
@@ -53,7 +53,7 @@ def fit_table(options: Namespace, table: Table, is_scan: bool = False) -> Model:
         "random_state": options.seed,
     }
     plan = Plan(recipe, sampling, options.false_alarm_rate or _USUAL_RATE, roles, settings, is_scan=is_scan)
-    return replace(fit_model(sample, plan), layout=table.layout)
+    return replace(fit_model(sample, plan), dialect=table.dialect)
 
 
 def _recipe(options: Namespace) -> tuple[Recipe, dict[str, object]]:
@@ -71,6 +71,6 @@ def _roles(options: Namespace, table: Table) -> dict[str, str]:
     for role in ("ignore", "number", "category"):
         for given in getattr(options, role):
             for name in [given] if name_key(given) in known else given.split(","):
-                if roles.setdefault(require(name, table.flat_names), role) != role:
+                if roles.setdefault(column_named(name, table.flat_names), role) != role:
                     raise InputError(f"column {quoted(name)} is given two roles")
     return roles

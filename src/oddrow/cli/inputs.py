@@ -16,7 +16,7 @@ from oddrow.files import check_output
 from oddrow.model.model import Model
 from oddrow.tables.frames import as_text
 from oddrow.tables.labels import LabelRule
-from oddrow.tables.names import find, require
+from oddrow.tables.names import column_named, find
 from oddrow.tables.packing import expand
 from oddrow.tables.reading import Table
 from oddrow.tables.source import Chunk, ReadOptions
@@ -38,7 +38,7 @@ def read_options(options: Namespace, model: Model | None = None) -> ReadOptions:
         options.sheet,
         options.skip_bad_lines,
     )
-    return ReadOptions(*given, expected=model.reading_layout if model else None)
+    return ReadOptions(*given, expected=model.reading_dialect if model else None)
 
 
 def input_paths(options: Namespace) -> list[str]:
@@ -93,7 +93,7 @@ def label_rule(options: Namespace) -> LabelRule:
 
 def label_reader(label: str, table: Table) -> Callable[[Chunk], pl.Series]:
     """A file without the column is unlabelled, but some file must have it."""
-    name = require(label, table.flat_names)
+    name = column_named(label, table.flat_names)
 
     def labels_of(chunk: Chunk) -> pl.Series:
         found = find(name, chunk.values.columns)

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from oddrow.cli.arguments import parser
-from oddrow.errors import OddrowError, OddrowWarning
+from oddrow.errors import OddrowError, OddrowWarning, naming_command_options
 from oddrow.terminal import note
 
 BAD_INPUT = 2
@@ -18,7 +18,7 @@ BAD_INPUT = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), naming_command_options():
         warnings.simplefilter("always", OddrowWarning)
         once = lru_cache(maxsize=1000)(note)  # some commands read their input twice
         warnings.showwarning = lambda message, *_, **__: once(f"Note: {message}")

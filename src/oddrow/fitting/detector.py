@@ -59,7 +59,7 @@ class DetectorRecipe:
         return not self.assume_clean
 
     def fit(self, rows: Rows, rng: np.random.Generator) -> Fitted:
-        is_flag = rows.layout.is_flag
+        is_flag = rows.kinds.is_flag
         ordinary, is_confirmed = _thinned(rows, rng)
         has_core = bool(self.trimmed_shares) and self.expects_anomalies and not is_confirmed.all()
         tasks: list[tuple[View, Grain, np.ndarray | slice]] = [(view, self.grain, slice(None)) for view in self.views]
@@ -125,7 +125,7 @@ def _thinned(rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     if copies < 2:
         return rows.ordinary[chosen], rows.is_confirmed[chosen]
     extra = rows.ordinary[np.repeat(confirmed, copies)]
-    varies = ~rows.layout.is_binary & ~rows.layout.is_flag
+    varies = ~rows.kinds.is_binary & ~rows.kinds.is_flag
     spread = varies * 0.02 * np.abs(extra - np.median(rows.ordinary[chosen], axis=0))
     extra = (extra + spread * rng.normal(size=extra.shape)).astype(np.float32)
     order = rng.permutation(len(chosen) + len(extra))

@@ -7,11 +7,11 @@ from typing import get_args
 
 import numpy as np
 
-from oddrow.errors import TrainingError
+from oddrow.errors import TrainingError, refuse_unless
 from oddrow.fitting.recipe import Fitted, Rows
 from oddrow.maths.arrays import single_precision
 from oddrow.methods.features import Encoding, Scaling
-from oddrow.methods.network import Network, require
+from oddrow.methods.network import Network
 from oddrow.terminal import progress
 
 _STEPS, _MOST_EPOCHS = 3000, 1000
@@ -32,16 +32,16 @@ class NetworkRecipe:
     expects_anomalies = False
 
     def __post_init__(self) -> None:
-        require(
+        refuse_unless(
             self.epochs is None or (isinstance(self.epochs, int | np.integer) and self.epochs >= 0),
             "epochs must be a whole number, 0 or more",
         )
-        require(
+        refuse_unless(
             self.batch_size is None or (isinstance(self.batch_size, int | np.integer) and self.batch_size > 1),
             "batch_size must be a whole number, 2 or more",
         )
-        require(self.learning_rate is None or self.learning_rate > 0, "learning_rate must be positive")
-        require(self.scaling in get_args(Scaling), f"scaling must be one of {', '.join(get_args(Scaling))}")
+        refuse_unless(self.learning_rate is None or self.learning_rate > 0, "learning_rate must be positive")
+        refuse_unless(self.scaling in get_args(Scaling), f"scaling must be one of {', '.join(get_args(Scaling))}")
 
     @property
     def name(self) -> str:
@@ -68,7 +68,7 @@ class NetworkRecipe:
         network = self.network.sized_for(*rows.ordinary.shape)
         rate = self.learning_rate or network.usual_learning_rate
         batch_size, steps = self.schedule(*rows.ordinary.shape)
-        params = single_precision(network.init(rng, rows.layout))
+        params = single_precision(network.init(rng, rows.kinds))
         anomalies = rows.anomalies if network.learns_from_anomalies else rows.anomalies[:0]
         source = loop.feed(network, rows.ordinary, anomalies, batch_size, rng)
         stages = network.stages()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, counted, listed, warn
+from oddrow.errors import InputError, counted, listed, option, warn
 from oddrow.fitting.contamination import normal_ceiling
 from oddrow.fitting.explainer import fit_explainer
 from oddrow.fitting.recipe import Recipe
@@ -139,4 +139,5 @@ def _warn_of_giveaways(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarr
         ):
             telling.append(column.name)
     if telling:
-        warn(f"{listed(telling)} alone can give the label away; if that is an accident, use --ignore")
+        remedy = option("column_roles={name: 'ignore'}", "--ignore")
+        warn(f"{listed(telling)} alone can give the label away; if that is an accident, use {remedy}")

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oddrow.maths.arrays import Params
-from oddrow.methods.features import Encoding, Layout
+from oddrow.methods.features import Encoding, InputKinds
 
 
 class Rows(NamedTuple):
@@ -15,7 +15,7 @@ class Rows(NamedTuple):
     ordinary: np.ndarray
     is_confirmed: np.ndarray
     anomalies: np.ndarray
-    layout: Layout
+    kinds: InputKinds
 
 
 @dataclass(frozen=True)

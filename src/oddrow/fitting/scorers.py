@@ -43,11 +43,11 @@ class Job:
 
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Scorer, Fitted]:
         cells, recipe = self.cells.T[:, rows].T, self.recipe
-        params, layout = fit_features(self.schema, cells, recipe.encoding)
+        params, kinds = fit_features(self.schema, cells, recipe.encoding)
         ordinary, anomalies = (
             in_blocks(lambda block: encode(params, block)[0], part) for part in (cells, self.anomalies)
         )
-        fitted = recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, layout), rng)
+        fitted = recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, kinds), rng)
         probe = ordinary[rng.permutation(len(ordinary))[:_PROBE_ROWS]]
         shaken = probe[:100] + rng.standard_normal(probe[:100].shape, np.float32)
         with np.errstate(all="ignore"):

@@ -6,11 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from oddrow.errors import refuse_unless
 from oddrow.maths import priors
 from oddrow.maths.arrays import Array, Params, clamp, namespace, product, row_sum, softplus
 from oddrow.maths.layers import perceptron
-from oddrow.methods.features import Layout
-from oddrow.methods.network import Batch, Network, Stage, Terms, require
+from oddrow.methods.features import InputKinds
+from oddrow.methods.network import Batch, Network, Stage, Terms
 from oddrow.methods.variational import draw, posterior
 
 DIVERGENCES = {"exact": priors.kl_to_complement, "published": priors.published_kl_to_complement}
@@ -58,12 +59,12 @@ class ComplementaryVae(Network):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
+        refuse_unless(
             self.spread > 0 and self.kl_weight >= 0 and self.n_draws > 0,
             "spread, kl_weight and n_draws must be positive",
         )
-        require(self.divergence in DIVERGENCES, f"divergence must be one of {', '.join(DIVERGENCES)}")
-        require(self.scoring in SCORINGS, f"scoring must be one of {', '.join(SCORINGS)}")
+        refuse_unless(self.divergence in DIVERGENCES, f"divergence must be one of {', '.join(DIVERGENCES)}")
+        refuse_unless(self.scoring in SCORINGS, f"scoring must be one of {', '.join(SCORINGS)}")
 
     @property
     def name(self) -> str:
@@ -77,12 +78,12 @@ class ComplementaryVae(Network):
         first = min(256, max(32, 2 * width if width < 64 else 128 if width < 400 else width))
         return (first, first // 2), min(8, max(2, width // 3))
 
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params:
-        width = len(layout.is_binary)
-        kinds = {"is_binary": layout.is_binary, "is_gaussian": ~layout.is_binary & ~layout.is_flag}
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+        width = len(kinds.is_binary)
+        chosen = {"is_binary": kinds.is_binary, "is_gaussian": ~kinds.is_binary & ~kinds.is_flag}
         return self.autoencoder(rng, width, outputs_per_code=2) | {
             "log_variance": np.zeros(width),
-            "kinds": kinds | ({"groups": layout.groups} if layout.groups.size else {}),
+            "kinds": chosen | ({"groups": kinds.groups} if kinds.groups.size else {}),
         }
 
     def stages(self) -> list[Stage]:

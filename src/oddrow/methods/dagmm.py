@@ -7,11 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from oddrow.errors import refuse_unless
 from oddrow.maths import mixture
 from oddrow.maths.arrays import Array, Params, namespace, norm, row_sum, softmax
 from oddrow.maths.layers import dense, init_layers, perceptron
-from oddrow.methods.features import Layout
-from oddrow.methods.network import Batch, Network, Stage, Terms, require
+from oddrow.methods.features import InputKinds
+from oddrow.methods.network import Batch, Network, Stage, Terms
 
 _CHUNK = 4800
 
@@ -48,8 +49,10 @@ class Dagmm(Network):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.n_components > 0 and self.estimation_size > 0, "n_components and estimation_size must be positive")
-        require(0 <= self.dropout < 1, "dropout must be at least 0 and below 1")
+        refuse_unless(
+            self.n_components > 0 and self.estimation_size > 0, "n_components and estimation_size must be positive"
+        )
+        refuse_unless(0 <= self.dropout < 1, "dropout must be at least 0 and below 1")
 
     @property
     def name(self) -> str:
@@ -59,8 +62,8 @@ class Dagmm(Network):
     def saturates(self) -> bool:
         return True
 
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params:
-        return self.autoencoder(rng, len(layout.is_binary)) | self.estimation_network(rng)
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+        return self.autoencoder(rng, len(kinds.is_binary)) | self.estimation_network(rng)
 
     def estimation_network(self, rng: np.random.Generator) -> Params:
         return {"estimation": init_layers(rng, (self.sizes[-1] + 2, self.estimation_size, self.n_components))}

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddrow.errors import refuse_unless
 from oddrow.maths import clustering
 from oddrow.maths.arrays import Array, Params, namespace
 from oddrow.maths.layers import perceptron
-from oddrow.methods.network import Batch, Stage, Terms, require
+from oddrow.methods.network import Batch, Stage, Terms
 from oddrow.methods.pae import FINE_TUNING, Pae
 
 _CLUSTERING, _ALTERNATIONS = -2, 10
@@ -24,7 +25,7 @@ class Dcn(Pae):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.n_components > 0, "n_components must be positive")
+        refuse_unless(self.n_components > 0, "n_components must be positive")
 
     @property
     def name(self) -> str:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddrow.errors import refuse_unless
 from oddrow.maths.arrays import Array, Params, namespace, norm, product, row_sum, sigmoid, softplus, squared_norm
 from oddrow.maths.layers import dense, init_layers
-from oddrow.methods.features import Layout
-from oddrow.methods.network import Batch, Network, Stage, Terms, require
+from oddrow.methods.features import InputKinds
+from oddrow.methods.network import Batch, Network, Stage, Terms
 
 
 def _activations(params: Params, rows: Array) -> list[Array]:
@@ -42,14 +43,14 @@ class Dsebm(Network):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.scoring in ("energy", "reconstruction"), "scoring must be energy or reconstruction")
+        refuse_unless(self.scoring in ("energy", "reconstruction"), "scoring must be energy or reconstruction")
 
     @property
     def name(self) -> str:
         return f"dsebm-{self.scoring}"
 
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params:
-        width = len(layout.is_binary)
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+        width = len(kinds.is_binary)
         return {"layers": init_layers(rng, (width, *self.sizes)), "centre": np.zeros(width)}
 
     def stages(self) -> list[Stage]:

@@ -9,7 +9,7 @@ from oddrow.maths.arrays import Array, Params, namespace, row_sum
 from oddrow.maths.layers import perceptron
 from oddrow.maths.priors import kl_to_normal
 from oddrow.methods.dagmm import Dagmm, describe
-from oddrow.methods.features import Layout
+from oddrow.methods.features import InputKinds
 from oddrow.methods.network import Batch, Terms
 from oddrow.methods.variational import draw, posterior
 
@@ -34,8 +34,8 @@ class Dvagmm(Dagmm):
     def saturates(self) -> bool:
         return False
 
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params:
-        return self.autoencoder(rng, len(layout.is_binary), outputs_per_code=2) | self.estimation_network(rng)
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+        return self.autoencoder(rng, len(kinds.is_binary), outputs_per_code=2) | self.estimation_network(rng)
 
     def noise_width(self, width: int) -> int:
         return self.sizes[-1] + self.estimation_size

@@ -31,7 +31,7 @@ class Encoding(NamedTuple):
     saturates: bool = False  # the method's score stops rising far from the data, so novelty must take over early
 
 
-class Layout(NamedTuple):
+class InputKinds(NamedTuple):
     """What kind of value each feature holds."""
 
     is_binary: np.ndarray  # (F,)
@@ -67,7 +67,7 @@ def flag_count(column: Column) -> int:
     return repeated if repeated <= _MOST_FLAGS else _FLAGS_AMONG_MANY
 
 
-def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple[Params, Layout]:
+def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple[Params, InputKinds]:
     scaling = encoding.scaling
     if scaling == "auto":
         # Among so many columns, most fresh rows would lie far out in some that were seldom non-zero.
@@ -114,7 +114,7 @@ def fit_features(schema: Schema, cells: np.ndarray, encoding: Encoding) -> tuple
     owners = np.r_[params.get("categories", {}).get("flag_columns", []), np.arange(codes.shape[1])]
     leading = np.r_[is_binary, np.ones(len(params["blank_columns"]), bool)]
     groups = np.r_[np.full(len(leading), -1), owners][:, None] == np.arange(codes.shape[1])
-    return params, Layout(np.r_[leading, np.zeros(len(owners), bool)], groups)
+    return params, InputKinds(np.r_[leading, np.zeros(len(owners), bool)], groups)
 
 
 def _fit_categories(columns: tuple[Column, ...], codes: np.ndarray) -> Params:

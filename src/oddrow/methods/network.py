@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from oddrow.errors import InputError
+from oddrow.errors import refuse_unless
 from oddrow.maths.arrays import Array, Params
 from oddrow.maths.layers import init_layers
-from oddrow.methods.features import Layout, is_short_table
+from oddrow.methods.features import InputKinds, is_short_table
 
 Terms = dict[str, Array]  # the loss is their sum
 
@@ -41,7 +41,7 @@ class Network(ABC):
 
     def __post_init__(self) -> None:
         sizes = [*(self.hidden_sizes or ()), 1 if self.latent_size is None else self.latent_size]
-        require(
+        refuse_unless(
             all(isinstance(size, int | np.integer) and size > 0 for size in sizes),
             "layer sizes must be whole and positive",
         )
@@ -83,7 +83,7 @@ class Network(ABC):
         }
 
     @abstractmethod
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params: ...
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params: ...
 
     @abstractmethod
     def stages(self) -> list[Stage]: ...
@@ -101,8 +101,3 @@ class Network(ABC):
     def finish(self, params: Params, rows: np.ndarray) -> Params:
         """The parameters that scoring needs, from the trained ones."""
         return params
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise InputError(message)

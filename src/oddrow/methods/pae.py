@@ -6,7 +6,7 @@ import numpy as np
 
 from oddrow.maths.arrays import Array, Params, namespace, squared_norm
 from oddrow.maths.layers import dense, perceptron
-from oddrow.methods.features import Layout
+from oddrow.methods.features import InputKinds
 from oddrow.methods.network import Batch, Network, Stage, Terms
 
 FINE_TUNING = -1
@@ -22,8 +22,8 @@ class Pae(Network):
     def name(self) -> str:
         return "pae"
 
-    def init(self, rng: np.random.Generator, layout: Layout) -> Params:
-        return self.autoencoder(rng, len(layout.is_binary))
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+        return self.autoencoder(rng, len(kinds.is_binary))
 
     def stages(self) -> list[Stage]:
         depth = len(self.sizes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddrow.errors import InputError
+from oddrow.errors import InputError, option
 
 _KNOTS = 1024
 _SLACK = 3e-5  # so that rounding on another machine cannot lift a crowd of ties over the threshold
@@ -12,7 +12,8 @@ _SLACK = 3e-5  # so that rounding on another machine cannot lift a crowd of ties
 
 def check_rate(rate: float) -> None:
     if not (isinstance(rate, int | float | np.floating) and 0 < rate < 1):
-        raise InputError(f"the false-alarm rate must lie between 0 and 1, as 0.01 does for 1%; got {rate!r}")
+        name = option("false_alarm_rate", "--false-alarm-rate")
+        raise InputError(f"{name} must lie between 0 and 1, as 0.01 does for 1%; got {rate!r}")
 
 
 @dataclass(frozen=True)

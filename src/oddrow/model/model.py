@@ -19,7 +19,7 @@ from oddrow.model.scorer import Scorer, out_of_fold
 from oddrow.model.soundness import is_sound
 from oddrow.tables import frames
 from oddrow.tables.schema import Schema, fingerprints
-from oddrow.tables.source import Layout
+from oddrow.tables.source import Dialect
 
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
 
@@ -45,7 +45,7 @@ class _Facts:
 
     schema: Schema
     training: Training
-    layout: Layout | None
+    layout: Dialect | None
     method: str
     novelty_weight: float
     false_alarm_rate: float
@@ -63,7 +63,7 @@ class Model:
     explainer: Explainer
     false_alarm_rate: float
     training: Training
-    layout: Layout | None = None
+    dialect: Dialect | None = None
     folds: tuple[Scorer, ...] = ()
 
     @cached_property
@@ -71,9 +71,9 @@ class Model:
         return self.calibration.threshold(self.false_alarm_rate)
 
     @property
-    def reading_layout(self) -> Layout:
+    def reading_dialect(self) -> Dialect:
         """How to read text that comes without a header."""
-        return self.layout or Layout(self.schema.names)
+        return self.dialect or Dialect(self.schema.names)
 
     def anomaly_score(self, table: Any) -> np.ndarray:
         """Higher is odder."""
@@ -147,7 +147,7 @@ class Model:
         facts = _Facts(
             schema=self.schema,
             training=self.training,
-            layout=self.layout,
+            layout=self.dialect,
             method=scorer.method,
             novelty_weight=scorer.novelty_weight,
             false_alarm_rate=float(self.false_alarm_rate),

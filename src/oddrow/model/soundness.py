@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 def is_sound(model: "Model") -> bool:
     """Wrong shapes and indices may also raise, as every part is run on the extreme cells."""
     features, numbers, calibration = model.schema.features, model.schema.number_count, model.calibration
-    explainer, layout = model.explainer, model.reading_layout
-    ReadOptions(delimiter=layout.delimiter, decimal=layout.decimal)
+    explainer, dialect = model.explainer, model.reading_dialect
+    ReadOptions(delimiter=dialect.delimiter, decimal=dialect.decimal)
     cells = np.array([[UNSEEN] * len(features), [len(column.values) - 1 for column in features]], float)
     with np.errstate(all="ignore"):
         scores, blame = model.score_cells(cells), explainer.blame(cells)
@@ -34,8 +34,8 @@ def is_sound(model: "Model") -> bool:
         and (np.diff(calibration.knots) >= 0).all()
         and ((calibration.above >= 0) & (calibration.above <= calibration.count)).all()
         and all(model.training.history.values())
-        and layout.quote in (None, '"', "'")
-        and layout.comment in (None, "#", "%")
+        and dialect.quote in (None, '"', "'")
+        and dialect.comment in (None, "#", "%")
     )
 
 

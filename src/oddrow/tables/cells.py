@@ -5,7 +5,7 @@ import re
 import unicodedata
 from numbers import Real
 
-from oddrow.errors import InputError, quoted
+from oddrow.errors import InputError, option, quoted
 
 BLANKS = frozenset(
     ["", "-", "--", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat",
@@ -65,10 +65,11 @@ def number_of(cell: object, unit: str = "") -> float | None:
 
 
 def unclear_number(text: str, place: str = "") -> InputError:
-    return InputError(
-        f"{place}{quoted(text)} may have a decimal mark or a thousands separator; "
-        "settle it with --decimal . or --decimal , (in Python, read_table's decimal)"
+    remedy = option(
+        "read_table's decimal='.' or decimal=',', or convert the column to numbers", "--decimal . or --decimal ,"
     )
+    doubt = f"{quoted(text)} may have a decimal mark or a thousands separator"
+    return InputError(f"{place}{doubt}; settle it with {remedy}")
 
 
 def value_key(cell: object) -> str:

@@ -53,7 +53,7 @@ def find(name: str, present: Sequence[str]) -> str | None:
     return None if position is None else present[position]
 
 
-def require(name: str, present: Sequence[str]) -> str:
+def column_named(name: str, present: Sequence[str]) -> str:
     if (found := find(name, present)) is None:
         raise InputError(f"there is no column {quoted(name)}; the columns are {listed(present, 12)}")
     return found

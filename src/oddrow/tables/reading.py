@@ -12,7 +12,7 @@ from functools import cached_property
 
 import polars as pl
 
-from oddrow.errors import InputError, OddrowError, listed, warn
+from oddrow.errors import InputError, OddrowError, listed, option, warn
 from oddrow.files import PathLike
 from oddrow.tables.cells import BLANKS
 from oddrow.tables.formats import binary, records
@@ -21,7 +21,7 @@ from oddrow.tables.frames import as_text, flattened
 from oddrow.tables.header import ends_with_totals
 from oddrow.tables.names import positions
 from oddrow.tables.packing import Stream, expand, streams
-from oddrow.tables.source import Chunk, Layout, ReadOptions, Source
+from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
 
 # Formats are known by their first bytes, as names such as conn.log.labeled and corrected.gz say nothing.
 _SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
@@ -106,8 +106,8 @@ class Table:
         return flattened(pl.DataFrame(schema=self.schema)).columns
 
     @property
-    def layout(self) -> Layout:
-        return self.sources[0].layout or Layout(tuple(self.flat_names))
+    def dialect(self) -> Dialect:
+        return self.sources[0].dialect or Dialect(tuple(self.flat_names))
 
     def chunks(self, first_source: int = 0) -> Iterator[Chunk]:
         for number, source in enumerate(self.sources, first_source):
@@ -150,9 +150,8 @@ def _blaming(name: str) -> Iterator[None]:
     except OddrowError:
         raise
     except UnicodeError as error:
-        raise InputError(
-            f"{name} is not valid {getattr(error, 'encoding', 'text')}; name its encoding, as in --encoding cp1252"
-        ) from error
+        tried, remedy = getattr(error, "encoding", "text"), option("encoding='cp1252'", "--encoding cp1252")
+        raise InputError(f"{name} is not valid {tried}; name its encoding, as in {remedy}") from error
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     except _DAMAGE as error:

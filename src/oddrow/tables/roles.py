@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, listed, quoted
+from oddrow.errors import InputError, listed, option, quoted
 from oddrow.tables.cells import TRUTHS, category_key, is_blank, number_of, split_unit, text_of
-from oddrow.tables.names import earlier_results, require
+from oddrow.tables.names import column_named, earlier_results
 from oddrow.tables.schema import Column, Schema, plain_numbers
 
 MOST_VALUES = 10_000  # remembered for one category
@@ -40,7 +40,7 @@ def infer_schema(
     """Roles for the columns of a flat frame. `counts` holds value counts over more rows than the frame's."""
     if wrong := [role for role in chosen.values() if role not in CHOICES]:
         raise InputError(f"{quoted(wrong[0])} is not a column role; choose from {listed(CHOICES)}")
-    roles = {require(str(name), frame.columns): role for name, role in chosen.items()}
+    roles = {column_named(str(name), frame.columns): role for name, role in chosen.items()}
     ours = earlier_results(frame.columns)
     decided = [
         (Column(cells.name, "ignored", "written by Oddrow"), 0)
@@ -59,7 +59,8 @@ def infer_schema(
     )
     if not order:
         reasons = "; ".join(f"{quoted(column.name)}: {column.remark}" for column in columns[:4])
-        raise InputError(f"no column is left to learn from ({reasons}); keep one with --number or --category")
+        remedy = option("column_roles={name: 'number'} or 'category'", "--number or --category")
+        raise InputError(f"no column is left to learn from ({reasons}); keep one with {remedy}")
     return Schema(columns, tuple(order), has_names)
 
 

@@ -1,4 +1,4 @@
-"""What every reader gives: a source of chunks, and the layout in which its rows were saved."""
+"""What every reader gives: a source of chunks, and the dialect in which its rows were saved."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, warn
+from oddrow.errors import InputError, option, warn
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     """How a text file spells its rows. A model keeps it, to read a stream that starts with no header."""
 
     names: tuple[str, ...]
@@ -24,7 +24,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None means: find out from the file. `expected` is the layout of a model's training file."""
+    """None means: find out from the file. `expected` is the dialect of a model's training file."""
 
     encoding: str | None = None
     delimiter: str | None = None
@@ -32,17 +32,18 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     skip_bad_lines: bool = False
-    expected: Layout | None = None
+    expected: Dialect | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise InputError("the decimal mark must be '.' or ','")
+            raise InputError("decimal must be '.' or ','")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"'):
             raise InputError("the delimiter must be one ASCII character, and not a quote or a line end")
 
     def bad_line(self, source: str, line: int, fault: str) -> None:
         if not self.skip_bad_lines:
-            raise InputError(f"{source}, line {line:,}: {fault}; mend it or pass --skip-bad-lines")
+            remedy = option("skip_bad_lines=True", "--skip-bad-lines")
+            raise InputError(f"{source}, line {line:,}: {fault}; mend it or pass {remedy}")
         warn(f"{source}, line {line:,}: {fault}; skipped")
 
 
@@ -72,5 +73,5 @@ class Source:
     name: str
     schema: pl.Schema
     chunks: Callable[[], Iterator[Chunk]]
-    layout: Layout | None = None
+    dialect: Dialect | None = None
     headings: dict[str, str] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, listed, quoted
+from oddrow.errors import InputError, listed, option, quoted
 from oddrow.tables import limits
 from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.frames import as_frame, flattened, from_columns
@@ -120,7 +120,8 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
         # A cover or a page of notes is no rival to a table.
         tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled
         if len(tables) > 1:
-            raise InputError(f"{name} has tables on sheets {listed(s.name for s in tables)}; choose one with --sheet")
+            titles = listed(sheet.name for sheet in tables)
+            raise InputError(f"{name} has tables on sheets {titles}; choose one with {option('sheet=', '--sheet')}")
         rows = tables[0].to_python() if tables else []
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a spreadsheet: {error}") from error

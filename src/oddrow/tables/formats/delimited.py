@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from oddrow.errors import counted, warn
+from oddrow.errors import counted, option, warn
 from oddrow.tables import limits
 from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.formats.dialects import Opening, reaches_data, read_opening, zeek_names
@@ -31,24 +31,24 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
 
     head, blocks = peek(stream, options.encoding, enough)
     opening = read_opening(head, stream.name, options)
-    names = opening.layout.names
+    names = opening.dialect.names
     limits.check(len(names), limits.COLUMNS, f"{stream.name}: the number of columns", "columns")
 
     def chunks() -> Iterator[Chunk]:
         reader = _Reader(stream.name, opening, options, stream.is_live)
         yield from reader.read(blocks)
-        source.layout = replace(opening.layout, decimal=reader.marks.usual)
+        source.dialect = replace(opening.dialect, decimal=reader.marks.usual)
 
     headings = dict(zip(names, opening.headings, strict=True))
-    source = Source(stream.name, pl.Schema(dict.fromkeys(names, pl.String)), chunks, opening.layout, headings)
+    source = Source(stream.name, pl.Schema(dict.fromkeys(names, pl.String)), chunks, opening.dialect, headings)
     return source
 
 
 class _Reader:
     def __init__(self, source: str, opening: Opening, options: ReadOptions, is_live: bool) -> None:
         self.is_live = is_live
-        self.source, self.options, self.layout = source, options, opening.layout
-        self.marks = DecimalMarks(options.decimal, self.layout.decimal, doubt_points=self.layout.delimiter == ";")
+        self.source, self.options, self.dialect = source, options, opening.dialect
+        self.marks = DecimalMarks(options.decimal, self.dialect.decimal, doubt_points=self.dialect.delimiter == ";")
         self.to_skip = opening.lines_before_data
         self.line = 0  # lines consumed so far
         self.unfinished = b""  # a record whose quoted cell goes on in the next block
@@ -76,7 +76,7 @@ class _Reader:
                 opening = block.splitlines(keepends=True)[: self.to_skip - self.line]
                 self.line += len(opening)
                 block = block[sum(map(len, opening)) :]
-            if self.layout.spaced_tabs:
+            if self.dialect.spaced_tabs:
                 block = block.replace(b"   ", b"\t")
             block, self.unfinished = self.unfinished + block, b""
             chunk = self._regular(block) if len(block) > _BULK_BYTES else None
@@ -85,40 +85,40 @@ class _Reader:
 
     def _regular(self, block: bytes) -> Chunk | None:
         """The block's rows, if each line is provably one row of the right width."""
-        layout, raw = self.layout, np.frombuffer(block, np.uint8)
-        has_quotes = layout.quote is not None and layout.quote.encode() in block
-        if (has_quotes and (layout.padded or layout.comment)) or layout.delimiter == " ":
+        dialect, raw = self.dialect, np.frombuffer(block, np.uint8)
+        has_quotes = dialect.quote is not None and dialect.quote.encode() in block
+        if (has_quotes and (dialect.padded or dialect.comment)) or dialect.delimiter == " ":
             return None
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
-                separator=layout.delimiter,
-                quote_char=layout.quote if has_quotes else None,
+                separator=dialect.delimiter,
+                quote_char=dialect.quote if has_quotes else None,
                 schema=dict.fromkeys(self.names, pl.String),
             )
         except pl.exceptions.PolarsError:
             return None
         ends = np.flatnonzero(raw == ord("\n"))
-        surplus = np.count_nonzero(raw == ord(layout.delimiter)) - frame.height * (frame.width - 1)
+        surplus = np.count_nonzero(raw == ord(dialect.delimiter)) - frame.height * (frame.width - 1)
         if surplus > 0 and has_quotes:
-            surplus -= sum(frame.select(pl.all().str.count_matches(layout.delimiter, literal=True).sum()).row(0))
+            surplus -= sum(frame.select(pl.all().str.count_matches(dialect.delimiter, literal=True).sum()).row(0))
         first = frame.to_series()
         if (
             surplus
             or len(ends) != frame.height
             or np.diff(ends, prepend=0).max() > limits.CELL_BYTES
             or (b"\r" in block and block.count(b"\r") != np.count_nonzero(raw[ends - 1] == ord("\r")))
-            or (has_quotes and not _quotes_are_plain(raw, layout.delimiter))
+            or (has_quotes and not _quotes_are_plain(raw, dialect.delimiter))
             or first.is_in(self.header_cells).any()
-            or (layout.comment and first.str.starts_with(layout.comment).any())
+            or (dialect.comment and first.str.starts_with(dialect.comment).any())
         ):
             return None
         if has_quotes:
             frame = frame.select(pl.all().replace("", None))
         lines = np.arange(self.line + 1, self.line + 1 + frame.height)
         self.line += frame.height
-        return self._chunk(frame, lines, may_have_commas=has_quotes or layout.delimiter != ",")
+        return self._chunk(frame, lines, may_have_commas=has_quotes or dialect.delimiter != ",")
 
     def _by_record(self, block: bytes, is_last: bool) -> Iterator[Chunk]:
         rows: list[list[str]] = []
@@ -129,7 +129,7 @@ class _Reader:
                 yield self._gathered(rows, lines)
                 rows, lines, width = [], [], len(headings)
                 self._use_names(headings)
-            elif self.layout.comment and row[0].startswith(self.layout.comment):
+            elif self.dialect.comment and row[0].startswith(self.dialect.comment):
                 continue
             elif len(row) == width or (len(row) > width and not any(row[width:]) and len(row) == width + 1):
                 rows.append(row[:width])
@@ -144,7 +144,7 @@ class _Reader:
         yield self._gathered(rows, lines)
 
     def _headings_in(self, row: list[str]) -> list[str] | None:
-        if row[0] == "#fields" and self.layout.comment == "#":
+        if row[0] == "#fields" and self.dialect.comment == "#":
             return zeek_names("\t".join(row))
         could_be = not self.header_cells.isdisjoint(row[:3]) or (row[0][:1].isalpha() and name_key(row[0]) in self.keys)
         if (could_be and repeats_names(row, self.keys) and len(self.names) > 1) or row == self.names:
@@ -153,16 +153,18 @@ class _Reader:
         return None
 
     def _records(self, block: bytes, is_last: bool) -> Iterator[tuple[int, list[str]]]:
-        layout, raw_lines = self.layout, block.splitlines(keepends=True)
-        quote = (layout.quote or "").encode()
+        dialect, raw_lines = self.dialect, block.splitlines(keepends=True)
+        quote = (dialect.quote or "").encode()
         at = 0
         while at < len(raw_lines):
             line, used, row = self.line + 1, 1, None
             try:
-                if (quote and quote in raw_lines[at] and not raw_lines[at].startswith(b"%")) or layout.delimiter == " ":
+                if (
+                    quote and quote in raw_lines[at] and not raw_lines[at].startswith(b"%")
+                ) or dialect.delimiter == " ":
                     row, used = self._quoted(raw_lines, at, is_last)
                 else:
-                    row = raw_lines[at].decode().rstrip("\r\n").split(layout.delimiter)
+                    row = raw_lines[at].decode().rstrip("\r\n").split(dialect.delimiter)
             except EOFError:
                 self.unfinished = b"".join(raw_lines[at:])
                 limits.check(
@@ -174,7 +176,7 @@ class _Reader:
             except UnicodeDecodeError:
                 if not self.options.skip_bad_lines:
                     raise
-                self.options.bad_line(self.source, line, "it is not UTF-8 (see --encoding)")
+                self.options.bad_line(self.source, line, f"it is not UTF-8 (see {option('encoding=', '--encoding')})")
             at, self.line = at + used, self.line + used
             if row:
                 limits.check(max(map(len, row)), limits.CELL_BYTES, f"{self.source}, line {line:,}: a cell", "bytes")
@@ -182,13 +184,13 @@ class _Reader:
 
     def _quoted(self, lines: list[bytes], start: int, is_last: bool) -> tuple[list[str], int]:
         """One record and the number of lines that it takes. EOFError if the next block must finish it."""
-        layout = self.layout
+        dialect = self.dialect
         reader = csv.reader(
             (lines[at].decode() for at in range(start, len(lines))),
-            delimiter=layout.delimiter,
-            quotechar=layout.quote,
-            escapechar="\\" if layout.comment == "%" else None,
-            skipinitialspace=layout.padded,
+            delimiter=dialect.delimiter,
+            quotechar=dialect.quote,
+            escapechar="\\" if dialect.comment == "%" else None,
+            skipinitialspace=dialect.padded,
             strict=True,
         )
         try:
@@ -197,13 +199,13 @@ class _Reader:
             separators = len(self.names) - 1
             # A whole row after an open quote shows that the quote was a slip; a live stream must not wait on it.
             next_is_a_row = any(
-                line.count(layout.delimiter.encode()) == separators > 0 and line.count(b'"') % 2 == 0
+                line.count(dialect.delimiter.encode()) == separators > 0 and line.count(b'"') % 2 == 0
                 for line in lines[start + 1 : start + 2]
             )
             is_slip = next_is_a_row and (self.is_live or len(lines) - start > _LONGEST_CELL_LINES)
             if "unexpected end" in str(error) and not (is_last or is_slip):
                 raise EOFError from error
-            bare = lines[start].decode().rstrip("\r\n").split(layout.delimiter)
+            bare = lines[start].decode().rstrip("\r\n").split(dialect.delimiter)
             if len(bare) == separators + 1:
                 return bare, 1
             raise

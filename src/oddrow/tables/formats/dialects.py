@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from oddrow.errors import InputError
+from oddrow.errors import InputError, option
 from oddrow.tables import limits
 from oddrow.tables.header import LOOKED_AT, find_header, usual_width
 from oddrow.tables.names import distinct
-from oddrow.tables.source import Layout, ReadOptions
+from oddrow.tables.source import Dialect, ReadOptions
 
 _DELIMITERS = "\t;|,"  # on a tie the comma loses, as it may be a decimal mark
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'((?:\\.|[^'])*)'|"([^"]*)"|([^\s{]+))""", re.IGNORECASE)
@@ -22,7 +22,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 @dataclass(frozen=True)
 class Opening:
-    layout: Layout
+    dialect: Dialect
     headings: list[str]
     lines_before_data: int
 
@@ -38,9 +38,8 @@ def read_opening(head: bytes, source: str, options: ReadOptions) -> Opening:
     # Bytes that are not UTF-8 are refused with their line number when the rows are read.
     lines = io.StringIO(head.decode(errors="ignore" if options.skip_bad_lines else "strict"), newline="").readlines()
     if "\0\0" in "".join(lines[:3]) or (lines and lines[0].count("\0") > 1):
-        raise InputError(
-            f"{source} is not a table in a format that Oddrow reads; if it is UTF-16 text, pass --encoding"
-        )
+        remedy = option("encoding='utf-16'", "--encoding utf-16")
+        raise InputError(f"{source} is not a table in a format that Oddrow reads; if it is UTF-16 text, pass {remedy}")
     if any(line.startswith("#fields\t") for line in lines[:20]):
         return _zeek(lines)
     if _ARFF.match(head):
@@ -55,8 +54,8 @@ def zeek_names(line: str) -> list[str]:
 def _zeek(lines: list[str]) -> Opening:
     at = next(at for at, line in enumerate(lines) if line.startswith("#fields\t"))
     names = distinct(zeek_names(lines[at]))
-    layout = Layout(tuple(names), "\t", quote=None, decimal=".", comment="#", spaced_tabs="   " in lines[at])
-    return Opening(layout, names, next((n for n, line in enumerate(lines) if n > at and line[0] != "#"), len(lines)))
+    dialect = Dialect(tuple(names), "\t", quote=None, decimal=".", comment="#", spaced_tabs="   " in lines[at])
+    return Opening(dialect, names, next((n for n, line in enumerate(lines) if n > at and line[0] != "#"), len(lines)))
 
 
 def _arff(lines: list[str], source: str) -> Opening:
@@ -68,7 +67,7 @@ def _arff(lines: list[str], source: str) -> Opening:
     if data.lstrip().startswith("{"):
         raise InputError(f"{source}: sparse ARFF is not supported; save it dense")
     quote = '"' if data.count('"') > data.count("'") else "'"
-    return Opening(Layout(tuple(names), ",", quote, ".", comment="%", padded=", " in data), names, start)
+    return Opening(Dialect(tuple(names), ",", quote, ".", comment="%", padded=", " in data), names, start)
 
 
 def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
@@ -103,7 +102,7 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
         return Opening(expected, list(expected.names), 0)
     header = find_header(rows, source, options)
     start = skipped + line_ends[header.first_data_row]
-    layout = Layout(tuple(distinct(header.headings)), delimiter, padded=padded)
+    dialect = Dialect(tuple(distinct(header.headings)), delimiter, padded=padded)
     if expected and expected.delimiter == delimiter:
-        layout = replace(layout, decimal=expected.decimal)
-    return Opening(layout, header.headings, start)
+        dialect = replace(dialect, decimal=expected.decimal)
+    return Opening(dialect, header.headings, start)
