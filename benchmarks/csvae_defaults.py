@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 
-import numpy as np
+import msgspec
 import pandas as pd
 from cases import cases
 from common import print_table
@@ -21,7 +21,7 @@ def results():
             )
             model = estimator.fit(case.train, case.is_labelled).fitted_model()
             for scoring, weights in SCORINGS.items():  # the score is chosen after training, so one fit serves all
-                scorer = replace(model.scorer, params=model.scorer.params | {"scoring": np.float32(weights)})
+                scorer = replace(model.scorer, params=msgspec.structs.replace(model.scorer.params, scoring=weights))
                 score = replace(model, scorer=scorer).anomaly_score
                 yield {"divergence": divergence, "scoring": scoring} | measure(lambda _: score, case)  # noqa: B023
 

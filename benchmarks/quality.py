@@ -14,14 +14,16 @@ from forest import encoder, fit_forest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from oddrow import Detector
-from oddrow.fitting.detector import DetectorRecipe, View
-from oddrow.fitting.members import Grain
+from oddrow.methods.detector.members import Cells, Grain, Local, Prototypes
+from oddrow.methods.detector.recipe import DetectorRecipe, PanelPlan
 
 
 def oddrow(case, hint=True, **changes):
+    recipe = type("ChangedRecipe", (DetectorRecipe,), changes)
+
     class Changed(Detector):
-        def recipe(self):
-            return replace(super().recipe(), **changes)
+        def request(self):
+            return replace(super().request(), recipe=recipe(assume_clean=self.assume_clean))
 
     model = Changed(anomaly_label=True, assume_clean=hint and case.is_clean, random_state=case.seed)
     return model.fit(case.train, case.is_labelled).anomaly_score
@@ -58,8 +60,9 @@ def catboost(case):
 
 
 def without(member):
-    views = (View(view.kind, tuple(set(view.members) - {member})) for view in DetectorRecipe.views)
-    return partial(oddrow, views=tuple(view for view in views if view.members))
+    plans = DetectorRecipe.fine_panels
+    plans = (PanelPlan(plan.view, tuple(kind for kind in plan.members if kind is not member)) for plan in plans)
+    return partial(oddrow, fine_panels=tuple(plan for plan in plans if plan.members))
 
 
 USUAL = {"Detector": oddrow, "nearest neighbours": neighbours, "Isolation Forest": forest}
@@ -69,8 +72,8 @@ COMPARISON = {
     "few": USUAL | {"CatBoost": catboost},
     "open": USUAL | {"CatBoost": catboost},
 }
-MEMBERS = {f"no {member}": without(member) for member in ("local", "cells", "prototypes")} | {
-    "standard view only": partial(oddrow, views=(View("standard", ("cells", "local", "prototypes")),)),
+MEMBERS = {f"no {member.__name__.lower()}": without(member) for member in (Local, Cells, Prototypes)} | {
+    "standard view only": partial(oddrow, fine_panels=(PanelPlan("standard", (Cells, Local, Prototypes)),)),
     "no far seeds": partial(oddrow, grain=Grain(reaches_out=False)),
 }
 VOTES = {"no trees": partial(oddrow, vote_weights=(1, 0)), "no smooth model": partial(oddrow, vote_weights=(0, 1))}
@@ -111,7 +114,7 @@ def summarise(setting, results):
 def draw(results, path):
     from matplotlib.figure import Figure
 
-    from oddrow.analysis.plots import NORMAL, ODD, tidied
+    from oddrow.triage.charts import NORMAL, ODD, tidied
 
     means = (
         results.groupby(["setting", "method", "table"]).mean(numeric_only=True).groupby(["setting", "method"]).mean()

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from oddrow.fitting import loop
-from oddrow.maths.arrays import single_precision
+from oddrow.maths.params import single_precision
 from oddrow.methods.dvagmm import Dvagmm
-from oddrow.methods.features import InputKinds
+from oddrow.methods.networks import loop
+from oddrow.methods.scaling import InputKinds
 
 WIDTH, BATCH = 118, 1024
 

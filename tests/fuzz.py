@@ -78,7 +78,7 @@ def models(rng, path):
     table[-20:].write_csv(rows := path.with_name("rows.csv"))
     for method in ("auto", "dvagmm", "csvae"):
         command("fit", rows, "--label", "label", "--anomaly", "flood", "--method", method, "-o", path)
-        seeds.append((path.read_bytes(), *store.read(path)))
+        seeds.append((path.read_bytes(), store.parts_of(store.read(path))))
 
     def spoil(tree):
         key = rng.choice(list(tree) if isinstance(tree, dict) else range(len(tree)))
@@ -96,12 +96,12 @@ def models(rng, path):
             tree[key] = rng.choice(VALUES)
 
     def case():
-        content, *parts = copy.deepcopy(rng.choice(seeds))
+        content, parts = copy.deepcopy(rng.choice(seeds))
         if rng.random() < 0.2:
             path.write_bytes(damaged(content, rng))
         else:  # with a right checksum, so that the checks behind it are reached
-            spoil(rng.choice(parts))
-            store.write(path, *parts)
+            spoil(rng.choice(list(parts.values())).content)
+            store.write(path, parts)
         load(path).reasons(table[-3:], only_flagged=False)
         command("info", path)
         command("score", path, rows, "-o", path.with_name("out.csv"))

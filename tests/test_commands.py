@@ -129,7 +129,7 @@ def test_feedback_replaces_twins_and_our_columns_are_no_features(oddrow):
     pl.read_csv("scored.csv", infer_schema=False).with_columns(verdicts).write_csv("marked.csv")
     oddrow("fit", "log.csv", "marked.csv", "--label", "verdict", "--normal", "fine", "-o", "model")
     model = load("model").model_
-    assert {column.name for column in model.schema.features} == {"service", "packets", "bytes", "duration", "secure"}
+    assert {column.name for column in model.schema.used} == {"service", "packets", "bytes", "duration", "secure"}
     assert (model.training.rows, model.training.confirmed_normal, model.training.anomalies) == (1000, 3, 2)
 
 

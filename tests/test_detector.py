@@ -6,7 +6,9 @@ from samples import correlated, quick
 from sklearn.metrics import roc_auc_score
 
 from oddrow import Detector
-from oddrow.model.store import flatten
+from oddrow.engine.scoring import score
+from oddrow.methods.detector import members
+from oddrow.methods.detector.members import Cells, Prototypes
 
 WIDTH = 8
 
@@ -80,15 +82,39 @@ def test_confirming_a_false_alarm_makes_rows_like_it_less_odd():
     assert np.mean(after.predict(alike) == -1) < 0.1
 
 
-def test_the_model_stops_growing_and_holds_no_training_row(tmp_path):
+def test_the_model_stops_growing(tmp_path):
     sizes = []
     for rows in (20_000, 80_000):
         quick(Detector).fit(correlated(rows)).save(tmp_path / "model")
         sizes.append((tmp_path / "model").stat().st_size)
     assert sizes[1] < 1.05 * sizes[0] < 200_000
-    rows = np.tile(correlated(3), (100, 1))
-    for name, array in flatten(quick(Detector).fit(rows).model_.scorer.params).items():
-        assert not np.isin(array, rows.astype(np.float32)).any(), name
+
+
+def centres_of(member, viewed):
+    """A member's centres, and the viewed rows in the same coordinates."""
+    if isinstance(member, Prototypes):
+        return member.centres.weight.T / -2, viewed if member.whitening is None else viewed @ member.whitening
+    if isinstance(member, Cells):
+        squares, linear = np.split(member.distances.weight.T, 2, axis=1)
+        return linear / -2 / squares * (1 + members._ROUNDING_FLOOR), viewed
+    width = viewed.shape[1]
+    whiteners, biases = member.whiteners.weight.T.reshape(-1, width, width), member.whiteners.bias.reshape(-1, width, 1)
+    return np.linalg.solve(whiteners, -biases)[:, :, 0], viewed
+
+
+def test_no_centre_gives_a_training_row_back():
+    """With three rows repeated, every cluster's mean is one of them. What is stored must be near it, and not it."""
+    rows = correlated(3)
+    model = quick(Detector, assume_clean=True).fit(np.tile(rows, (100, 1))).model_
+    (scored,) = score(model, model.runner(rows), lambda scored: scored)
+    inputs, _ = model.scorer.scaler(scored.features)
+    stored = [centres_of(one, panel.view(inputs)) for panel in model.scorer.params.panels for one in panel.members]
+    stored.append((model.explainer.density.means, model.explainer.lens(scored.features).numbers.T))
+    assert len(stored) == 6
+    for centres, seen in stored:
+        gaps = np.abs(centres[:, None] - seen).max(axis=2).min(axis=1) / np.abs(seen).max()
+        assert gaps.min() > 1e-4  # float32 keeps seven digits
+        assert gaps.max() < 0.05
 
 
 def test_scattered_anomalies_get_no_wide_component_to_hide_in():

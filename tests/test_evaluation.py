@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from oddrow.analysis import evaluation
-from oddrow.analysis.evaluation import Tally
+from oddrow.engine.top import Top
 from oddrow.model.calibration import Calibration
-from oddrow.model.top import Top
 from oddrow.tables.labels import LabelRule
+from oddrow.triage import evaluation
+from oddrow.triage.evaluation import Tally
 
 scores = st.one_of(st.integers(-3, 3).map(float), st.floats(-1e9, 1e9))
 

@@ -5,7 +5,7 @@ import pytest
 from samples import MAIN, correlated, flows, quick
 
 from oddrow import Detector
-from oddrow.model.reasons import amount
+from oddrow.columns.number import amount
 
 
 @pytest.mark.parametrize("kind", MAIN)

@@ -24,7 +24,7 @@ def test_energy_is_scipys_negative_log_density(seed, count, size, distance):
     fitted = random_mixture(seed, count, size)
     points = distance * np.random.default_rng(seed).normal(size=(7, size))
     logs = [np.log(w) + stats.multivariate_normal(m, c).logpdf(points) for w, m, c in zip(*fitted, strict=True)]
-    energy = mixture.energy(mixture.factorise(fitted), points)
+    energy = mixture.factorise(fitted).energy(points)
     np.testing.assert_allclose(energy, -special.logsumexp(logs, axis=0), rtol=1e-7, atol=1e-9)
 
 

@@ -1,4 +1,5 @@
 import pickle
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import safetensors.numpy
 from samples import EVERY, flows, quick
 
 from oddrow import InputError, Model, load
-from oddrow.model import store
+from oddrow.model import migrations, saving, store
 
 
 @pytest.mark.parametrize("kind", EVERY)
@@ -43,21 +44,90 @@ def test_damaged_files_are_refused(damage, trained, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(trained, tmp_path):
-    content = (trained / "flows.oddrow").read_bytes().replace(b'format\\": 1', b'format\\": 9')
+    content = (trained / "flows.oddrow").read_bytes().replace(b'format\\": %d' % store.FORMAT, b'format\\": 9')
     (tmp_path / "model").write_bytes(content)
     with pytest.raises(InputError, match=r"format 9.*upgrade"):
         load(tmp_path / "model")
 
 
-@pytest.mark.parametrize("name", ["features.centre", "method.blend.weight", "explainer.means", "calibration.knots"])
-@pytest.mark.parametrize("spoil", [lambda array: array[:-1], lambda array: array * np.nan])
-def test_wrong_shapes_and_values_are_refused_even_with_a_right_checksum(name, spoil, trained, tmp_path):
-    arrays, facts = store.read(trained / "flows.oddrow")
-    flat = store.flatten(arrays)
-    store.write(
-        tmp_path / "model",
-        store.unflatten(flat | {name: spoil(flat[name]) if len(flat[name]) > 1 else np.zeros((9, 9))}),
-        facts,
-    )
+@pytest.fixture
+def parts(trained):
+    return store.parts_of(store.read(trained / "flows.oddrow"))
+
+
+def reloaded(parts, tmp_path):
+    store.write(tmp_path / "model", parts)
+    return Model.load(tmp_path / "model")
+
+
+def holder_of(parts, path):
+    """The dict that has the last step of `path` as a key, and that key."""
+    name, *steps, last = path.split(".")
+    return reduce(lambda node, step: node[int(step) if step.isdigit() else step], steps, parts[name].content), last
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda array: array[:-1], lambda array: array[:1], lambda array: array[None], lambda array: array * np.nan],
+)
+def test_every_array_of_a_wrong_shape_or_value_is_refused_even_with_a_right_checksum(spoil, parts, trained, tmp_path):
+    arrays = store.read(trained / "flows.oddrow").arrays
+    assert len(arrays) > 50
+    for path, array in arrays.items():
+        if np.array_equal(spoil(array), array):
+            continue
+        holder, key = holder_of(parts, path)
+        holder[key] = spoil(array)
+        with pytest.raises(InputError, match="damaged"):
+            reloaded(parts, tmp_path)
+        holder[key] = array
+
+
+@pytest.mark.parametrize("path", ["method.blend.discount", "scaler.numbers.largest_input", "explainer.lens.farthest"])
+def test_a_constant_comes_from_the_file_and_never_from_the_code(path, parts, tmp_path):
+    holder, key = holder_of(parts, path)
+    holder[key] = 0.25
+    reloaded(parts, tmp_path).save(tmp_path / "again")
+    assert holder_of(store.parts_of(store.read(tmp_path / "again")), path)[0][key] == 0.25
+    del holder[key]
     with pytest.raises(InputError, match="damaged"):
-        Model.load(tmp_path / "model")
+        reloaded(parts, tmp_path)
+
+
+def test_cells_are_read_by_the_words_in_the_file(parts, tmp_path):
+    row = {"service": "http", "packets": 30, "bytes": 12_000, "duration": None, "secure": True}
+    spelling = parts["columns"].content["spelling"]
+    spelling["blanks"].append("unknown")
+    spelling["truths"]["ja"] = 1.0
+    model = reloaded(parts, tmp_path)
+    assert model.anomaly_score(row | {"duration": "unknown", "secure": "Ja"}) == model.anomaly_score(row)
+
+
+def test_one_part_is_migrated_step_by_step_while_the_others_stay(parts, trained, tmp_path, monkeypatch):
+    monkeypatch.setitem(saving.VERSIONS, "calibration", 3)
+    monkeypatch.setitem(migrations.STEPS, ("calibration", 1), lambda old: old | {"rate": 0.1})
+    monkeypatch.setitem(migrations.STEPS, ("calibration", 2), lambda old: old | {"rate": 2 * old["rate"]})
+    model = Model.load(trained / "flows.oddrow")
+    assert model.false_alarm_rate == 0.2
+    model.save(tmp_path / "again")
+    versions = {name: part.version for name, part in store.parts_of(store.read(tmp_path / "again")).items()}
+    assert versions == {name: part.version for name, part in parts.items()} | {"calibration": 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("explainer", {"version": 99}, "version 99 of its explainer part"),
+        ("method", {"version": 99}, "version 99 of its detector part"),
+        ("method", {"kind": "forest"}, "method 'forest'"),
+    ],
+)
+def test_a_newer_part_or_method_asks_for_an_upgrade(name, change, words, parts, tmp_path):
+    with pytest.raises(InputError, match=f"{words}.*upgrade"):
+        reloaded(parts | {name: parts[name]._replace(**change)}, tmp_path)
+
+
+def test_a_newer_role_asks_for_an_upgrade(parts, tmp_path):
+    parts["columns"].content["columns"][0]["role"] = "picture"
+    with pytest.raises(InputError, match=r"role 'picture'.*upgrade"):
+        reloaded(parts, tmp_path)

@@ -11,12 +11,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import OneClassSVM
 
 from oddrow import DVAGMM, ComplementaryVAE, TrainingError, baselines
-from oddrow.fitting import loop
+from oddrow.engine.scoring import score
 from oddrow.maths.layers import perceptron
+from oddrow.maths.params import arrays_of, with_arrays
 from oddrow.methods import csvae, dsebm
 from oddrow.methods.dvagmm import Dvagmm
-from oddrow.methods.features import InputKinds
-from oddrow.methods.network import Batch
+from oddrow.methods.networks import loop
+from oddrow.methods.networks.batches import Batch
+from oddrow.methods.scaling import InputKinds
 
 NUMBERS = InputKinds(np.zeros(5, bool), np.zeros((5, 0)))
 
@@ -31,14 +33,18 @@ def prepared(network, anomalies=0):
 
 @pytest.mark.parametrize("kind", NETWORKS)
 def test_gradients_match_finite_differences_of_the_numpy_loss(kind):
-    network, params, batch = prepared(kind().recipe().network, anomalies=5 * (kind is ComplementaryVAE))
+    network, params, batch = prepared(kind().request().recipe, anomalies=5 * (kind is ComplementaryVAE))
     stage = network.stages()[-1]
 
     def loss(trained, rows, noise):
-        return sum(network.loss(params | trained, batch._replace(rows=rows, noise=noise), stage.variant).values())
+        return sum(
+            network.loss(with_arrays(params, trained), batch._replace(rows=rows, noise=noise), stage.variant).values()
+        )
 
     with jax.enable_x64():
-        vector, unravel = ravel_pytree({name: params[name] for name in stage.trains})
+        vector, unravel = ravel_pytree(
+            {name: array for name, array in arrays_of(params).items() if name.startswith(stage.trains)}
+        )
         gradient = jax.jit(jax.grad(lambda v: loss(unravel(v), jnp.array(batch.rows), jnp.array(batch.noise))))(vector)
         for direction in np.random.default_rng(1).normal(size=(3, len(vector))):
             up, down = (
@@ -49,13 +55,13 @@ def test_gradients_match_finite_differences_of_the_numpy_loss(kind):
 
 def test_dvagmm_loss_is_the_papers():
     network, params, batch = prepared(Dvagmm(dropout=0.0))
-    rows, (mean, log_variance) = batch.rows, np.hsplit(perceptron(params["encoder"], batch.rows), 2)
+    rows, (mean, log_variance) = batch.rows, np.hsplit(perceptron(params.compression.encoder, batch.rows), 2)
     code = mean + np.exp(log_variance / 2) * batch.noise[:, :1]
-    rebuilt = perceptron(params["decoder"], code)
+    rebuilt = perceptron(params.compression.decoder, code)
     distance = np.linalg.norm(rows - rebuilt, axis=1)
     cosine = (rows * rebuilt).sum(axis=1) / (np.linalg.norm(rows, axis=1) * np.linalg.norm(rebuilt, axis=1) + 1e-3)
     z = np.c_[code, cosine, distance]
-    gammas = special.softmax(perceptron(params["estimation"], z), axis=1).T
+    gammas = special.softmax(perceptron(params.estimation, z), axis=1).T
     covariances = [np.cov(z.T, aweights=gamma, bias=True) for gamma in gammas]
     density = sum(
         gamma.mean() * stats.multivariate_normal(np.average(z, 0, gamma), covariance).pdf(z)
@@ -75,19 +81,19 @@ def test_reconstruction_is_gaussian_bernoulli_or_categorical_by_column():
     kinds = InputKinds(np.array([0, 1, 0, 0, 0], bool), np.array([[0], [0], [1], [1], [1]], bool))
     params = csvae.ComplementaryVae().sized_for(100, 5).init(rng, kinds)
     row, code = np.array([[0.7, 1, 0, 1, 0]]), rng.normal(size=(1, 2))
-    outputs = perceptron(params["decoder"], code)[0]
+    outputs = perceptron(params.decoder, code)[0]
     log_density = (
         stats.norm.logpdf(0.7, outputs[0], np.sqrt(1.05))
         + special.log_expit(outputs[1])
         + special.log_softmax(outputs[2:])[1]
     )
-    assert csvae.reconstruction(params, row, code)[0] == pytest.approx(-log_density)
+    assert params.reconstruction(row, code)[0] == pytest.approx(-log_density)
 
 
 def test_dsebm_gradient_is_the_gradient_of_its_energy():
     _, params, batch = prepared(dsebm.Dsebm())
-    expected = jax.grad(lambda rows: dsebm.energy(params, rows).sum())(jnp.array(batch.rows))
-    np.testing.assert_allclose(dsebm.energy_gradient(params, batch.rows), expected, atol=1e-5)
+    expected = jax.grad(lambda rows: params.energy(rows).sum())(jnp.array(batch.rows))
+    np.testing.assert_allclose(params.energy_gradient(batch.rows), expected, atol=1e-5)
 
 
 def test_one_class_svm_ranks_as_scikit_learn_does():
@@ -100,10 +106,10 @@ def test_one_class_svm_ranks_as_scikit_learn_does():
 @pytest.mark.parametrize("kind", EVERY)
 def test_numpy_scores_equal_jax_scores(kind):
     model = quick(kind).fit(flows(600).drop("label")).model_
-    cells = model.schema.cells(flows(50, seed=1, attacks=6))
+    (scored,) = score(model, model.runner(flows(50, seed=1, attacks=6)), lambda scored: scored)
     with jax.enable_x64():
-        under_jax = jax.jit(model.scorer.converted(jnp.asarray).forward)(cells)
-    np.testing.assert_allclose(model.score_cells(cells), under_jax, rtol=2e-4, atol=1e-4)
+        under_jax = jax.jit(model.scorer.converted(jnp.asarray).forward)(scored.features)
+    np.testing.assert_allclose(scored.scores, under_jax, rtol=2e-4, atol=1e-4)
 
 
 def test_given_epochs_run_in_full_and_the_loss_falls():

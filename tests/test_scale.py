@@ -10,8 +10,9 @@ import pytest
 from samples import MAIN, flows, quick
 
 from oddrow import load
+from oddrow.engine import sampling
 from oddrow.export import to_onnx
-from oddrow.tables import packing, sampling
+from oddrow.tables import packing
 
 
 def test_a_long_file_is_sampled_evenly_with_labels_and_categories_from_all_of_it(oddrow, monkeypatch):
@@ -25,9 +26,9 @@ def test_a_long_file_is_sampled_evenly_with_labels_and_categories_from_all_of_it
         notes = oddrow("fit", f"long.{name}", "--label", "label", "--normal", "normal", "-o", name).err
         assert "uniform sample of 5,006 of the 60,000 rows" in notes
     model = load("csv").model_
-    position = [column.name for column in model.schema.features].index("position")
-    assert model.scorer.features["centre"][position] == pytest.approx(30_000, rel=0.03)
-    assert model.schema.categories[0].values[-1] == "irc"
+    position = [column.name for column in model.schema.used].index("position")
+    assert model.scorer.scaler.numbers.centre[position] == pytest.approx(30_000, rel=0.03)
+    assert model.schema.used[-1].values[-1] == "irc"
     np.testing.assert_array_equal(model.anomaly_score(table[:99]), load("parquet").anomaly_score(table[:99]))
 
 

@@ -4,15 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oddrow.errors import InputError, OddrowError, OddrowWarning, TrainingError
+from oddrow.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from oddrow.analysis.evaluation import evaluate
-    from oddrow.estimators import DVAGMM, ComplementaryVAE, Detector
-    from oddrow.loading import load
-    from oddrow.model.model import Model
+    from oddrow.api.estimators import DVAGMM, ComplementaryVAE, Detector
+    from oddrow.api.loading import load
+    from oddrow.api.measuring import evaluate, make_scorer
+    from oddrow.api.model import Model
+    from oddrow.api.scanning import scan
     from oddrow.tables.reading import read_table
 
-__version__ = "0.1.0"
 __all__ = [
     "DVAGMM",
     "ComplementaryVAE",
@@ -24,18 +25,22 @@ __all__ = [
     "TrainingError",
     "evaluate",
     "load",
+    "make_scorer",
     "read_table",
+    "scan",
 ]
 
 # Imported on first use: scikit-learn alone takes a second, and scoring does not need it.
 _HOMES = {
-    "ComplementaryVAE": "estimators",
-    "DVAGMM": "estimators",
-    "Detector": "estimators",
-    "Model": "model.model",
-    "evaluate": "analysis.evaluation",
-    "load": "loading",
+    "ComplementaryVAE": "api.estimators",
+    "DVAGMM": "api.estimators",
+    "Detector": "api.estimators",
+    "Model": "api.model",
+    "evaluate": "api.measuring",
+    "load": "api.loading",
+    "make_scorer": "api.measuring",
     "read_table": "tables.reading",
+    "scan": "api.scanning",
 }
 
 

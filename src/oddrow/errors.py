@@ -20,6 +20,11 @@ class InputError(OddrowError):
 class TrainingError(OddrowError):
     """Training diverged or collapsed, so there is no model."""
 
+    @classmethod
+    def of(cls, outcome: str, sign: str) -> "TrainingError":
+        remedy = option("lower learning_rate", "try another --seed or --method")
+        return cls(f"training {outcome}: {sign}; {remedy}")
+
 
 class OddrowWarning(UserWarning):
     """The work went on, but something about the input deserves a look."""
@@ -28,6 +33,17 @@ class OddrowWarning(UserWarning):
 def refuse_unless(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Say where bad input lies, for code that cannot know: `subject` goes before its message."""
+    try:
+        yield
+    except InputError as error:
+        if not subject:
+            raise
+        raise InputError(f"{subject}: {error}") from error
 
 
 def warn(message: str) -> None:
@@ -50,12 +66,16 @@ def collecting_warnings() -> Iterator[list[str]]:
 
 def option(python: str, command: str) -> str:
     """An option as the caller would write it, for a message that either face may show."""
-    return command if _is_command.get() else python
+    return command if is_command() else python
+
+
+def is_command() -> bool:
+    return _is_command.get()
 
 
 @contextmanager
-def naming_command_options() -> Iterator[None]:
-    token = _is_command.set(True)
+def naming_command_options(wanted: bool = True) -> Iterator[None]:
+    token = _is_command.set(wanted)
     try:
         yield
     finally:

@@ -1,1 +1,1 @@
-"""Evaluation, plots and the report."""
+"""The public plots."""

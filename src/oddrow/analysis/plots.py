@@ -1,114 +1,47 @@
-"""Pictures of a model's work on a table. Each public function draws on Matplotlib axes and returns them."""
+"""Pictures of a model's work on a table. Each function draws on Matplotlib axes and returns them."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from oddrow.analysis.evaluation import Curves, model_of, tally_of
-from oddrow.maths.clustering import principal_axes
-from oddrow.model.explainer import read
-from oddrow.model.model import Model
-
-NORMAL, ODD, MUTED = "#4a7fb5", "#d1495b", "#6b7280"
-MAP_ROWS = 4000  # of each verdict
+from oddrow.api.measuring import tallied
+from oddrow.api.model import model_of
+from oddrow.engine.scoring import encoded
+from oddrow.triage import charts
 
 
 def plot_scores(model: Any, table: Any, ax: Axes | None = None) -> Axes:
     """The distribution of anomaly scores, and the threshold."""
     fitted = model_of(model)
-    scores = fitted.anomaly_score(table)
-    return draw_scores(_or_new(ax), scores, scores > fitted.threshold, np.ones(len(scores)), fitted.threshold)
+    scores = np.asarray(fitted.anomaly_score(table))
+    return charts.draw_scores(_or_new(ax), scores, scores > fitted.threshold, np.ones(len(scores)), fitted.threshold)
 
 
 def plot_map(model: Any, table: Any, ax: Axes | None = None) -> Axes:
     """A sample of the rows in the two directions that spread them most. Like rows lie close together."""
     fitted = model_of(model)
-    cells = fitted.schema.cells(table)
-    cells = cells[np.random.default_rng(0).permutation(len(cells))[: 2 * MAP_ROWS]]
-    return draw_map(_or_new(ax), fitted, cells, fitted.score_cells(cells) > fitted.threshold)
+    features = np.concatenate(
+        list(fitted.runner(table).each(lambda chunk: encoded(fitted.schema, chunk)[1], "Reading"))
+    )
+    features = features[np.random.default_rng(0).permutation(len(features))[: 2 * charts.MAP_ROWS]]
+    return charts.draw_map(_or_new(ax), fitted, features, fitted.scores(features) > fitted.threshold)
 
 
 def plot_roc(
     model: Any, table: Any, labels: Any, *, normal_label: Any = None, anomaly_label: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Recall against the false-alarm rate. Labels are read as in `oddrow.evaluate`."""
-    return draw_roc(_or_new(ax), tally_of(model_of(model), table, labels, normal_label, anomaly_label).curves())
+    tally = tallied(model_of(model), table, labels, normal_label, anomaly_label)
+    return charts.draw_roc(_or_new(ax), tally.curves())
 
 
 def plot_precision_recall(
     model: Any, table: Any, labels: Any, *, normal_label: Any = None, anomaly_label: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Precision against recall. Labels are read as in `oddrow.evaluate`."""
-    tally = tally_of(model_of(model), table, labels, normal_label, anomaly_label)
-    return draw_precision_recall(_or_new(ax), tally.curves())
-
-
-def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.ndarray, threshold: float) -> Axes:
-    """`weights` are the rows that each score stands for."""
-    low, middle, high = np.quantile(np.r_[scores, threshold], [0, 0.5, 1])
-    # Energies can span many orders of magnitude, which a linear axis would squeeze into one bar.
-    knee = max(abs(threshold - middle), abs(threshold), 1e-6)
-    is_wide = high - low > 20 * knee
-    if is_wide:
-        ax.set_xscale("asinh", linear_width=knee)
-    ends = np.arcsinh(np.array([low, high]) / knee) if is_wide else np.array([low, high])
-    edges = np.linspace(ends[0] - 1e-6, ends[1] + 1e-6, 61)
-    edges = np.sinh(edges) * knee if is_wide else edges
-    usual, odd = (np.histogram(scores[part], edges, weights=weights[part])[0] for part in (~flagged, flagged))
-    ax.stairs(usual + odd, edges, fill=True, color=ODD, label="flagged")
-    ax.stairs(usual, edges, fill=True, color=NORMAL, label="not flagged")
-    ax.axvline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
-    ax.set(yscale="log", ylim=(0.7, 4 * max((usual + odd).max(), 1)))
-    ax.legend(frameon=False, ncols=3, loc="upper center", columnspacing=1, handlelength=1.2)
-    return tidied(ax, "anomaly score", "rows")
-
-
-def draw_map(ax: Axes, model: Model, cells: np.ndarray, flagged: np.ndarray) -> Axes:
-    reading = read(model.explainer.params, cells)
-    flags = np.zeros((len(cells), len(model.explainer.params["outcome_offsets"])), np.float32)
-    flags[np.arange(len(cells)), reading.outcomes] = 1
-    # The zero columns give a table of one feature its second direction.
-    points = np.c_[np.arcsinh(reading.numbers.T), flags, np.zeros((len(cells), 2), np.float32)]
-    points -= points.mean(axis=0)
-    points = points @ principal_axes(np.r_[points, np.zeros_like(points[:1])], 2, np.random.default_rng(0))
-    size = 18 if len(cells) < 1000 else 7
-    for part, colour, label in ((~flagged, NORMAL, "not flagged"), (flagged, ODD, "flagged")):
-        ax.scatter(
-            points[part, 0],
-            points[part, 1],
-            s=size,
-            color=colour,
-            alpha=0.55,
-            linewidths=0,
-            label=label,
-            rasterized=True,
-        )
-    ax.set(xticks=[], yticks=[])
-    ax.legend(frameon=False, markerscale=1.5)
-    return tidied(ax, "first principal direction", "second")
-
-
-def draw_roc(ax: Axes, curves: Curves) -> Axes:
-    ax.plot([0, 1], [0, 1], color=MUTED, linestyle=":", linewidth=1)
-    ax.plot(np.r_[0, curves.false_alarm_rates], np.r_[0, curves.recalls], color=ODD, label=f"AUROC {curves.auroc:.3f}")
-    ax.legend(frameon=False, loc="lower right")
-    return tidied(ax, "false-alarm rate", "recall")
-
-
-def draw_precision_recall(ax: Axes, curves: Curves) -> Axes:
-    ax.axhline(curves.precisions[-1], color=MUTED, linestyle=":", linewidth=1)
-    label = f"average precision {curves.average_precision:.3f}"
-    ax.step(np.r_[0, curves.recalls], np.r_[curves.precisions[0], curves.precisions], color=ODD, label=label)
-    ax.set(ylim=(-0.03, 1.03))
-    ax.legend(frameon=False, loc="lower left")
-    return tidied(ax, "recall", "precision")
-
-
-def tidied(ax: Axes, across: str, up: str) -> Axes:
-    ax.set(xlabel=across, ylabel=up)
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    tally = tallied(model_of(model), table, labels, normal_label, anomaly_label)
+    return charts.draw_precision_recall(_or_new(ax), tally.curves())
 
 
 def _or_new(ax: Axes | None) -> Axes:

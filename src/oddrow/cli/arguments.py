@@ -4,8 +4,9 @@ import argparse
 import codecs
 from typing import NoReturn
 
-from oddrow import __version__
+from oddrow.methods.registry import choices
 from oddrow.terminal import inert
+from oddrow.version import __version__
 
 Parser = argparse.ArgumentParser
 
@@ -105,12 +106,12 @@ def _labels(one: Parser, required: bool = False) -> None:
 
 def _fitting(one: Parser) -> None:
     add = one.add_argument_group("fitting").add_argument
-    add("--method", choices=("auto", "dvagmm", "csvae"), default="auto", help="default: auto, the Detector")
+    add("--method", choices=list(choices()), default="auto", help="default: auto, the Detector")
     add("--clean", action="store_true", help="the unlabelled rows hold no anomalies")
     add("--ignore", action="append", default=[], metavar="COL", help="leave this column out; may be repeated")
     add("--number", action="append", default=[], metavar="COL", help="read this column as numbers")
     add("--category", action="append", default=[], metavar="COL", help="read this column as a category")
-    add("--epochs", type=int, metavar="N", help="for dvagmm and csvae (default: suits the table)")
+    add("--epochs", type=int, metavar="N", help="for a network (default: suits the table)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
 
 

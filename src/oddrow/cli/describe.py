@@ -1,24 +1,25 @@
 """A model in a few lines of text."""
 
-from oddrow.errors import counted, listed
+from oddrow.engine.top import Top
+from oddrow.errors import counted, listed, warn
+from oddrow.methods.registry import METHODS
 from oddrow.model.calibration import percent
-from oddrow.model.model import Model
-from oddrow.model.reasons import amount
+from oddrow.model.fitted import FittedModel
 from oddrow.terminal import tabulated
 
 
-def describe_training(model: Model) -> list[str]:
+def describe_training(model: FittedModel) -> list[str]:
     training, calibration = model.training, model.calibration
     unlabelled = training.rows - training.confirmed_normal - training.anomalies
     shares = {"unlabelled": unlabelled, "confirmed normal": training.confirmed_normal, "anomalous": training.anomalies}
     lines = [
-        f"Method: {model.scorer.method}"
-        + (f", trained for {counted(training.steps, 'step')}" if training.steps else ""),
+        f"Method: {model.method}" + (f", trained for {counted(training.steps, 'step')}" if training.steps else ""),
         f"Rows: {', '.join(f'{count:,} {name}' for name, count in shares.items() if count)}"
         + (f" ({training.sampled_rows:,} sampled)" if training.sampled_rows < training.rows else ""),
     ]
     if training.anomaly_kinds:
-        use = "" if model.scorer.method in ("detector", "csvae") else " (left out: this method cannot learn from them)"
+        learns = METHODS[model.method].recipe.learns_from_anomalies
+        use = "" if learns else " (left out: this method cannot learn from them)"
         lines.append(f"Labelled anomalies: {listed(training.anomaly_kinds, 5)}{use}")
     if training.history:
         lines.append(
@@ -29,35 +30,34 @@ def describe_training(model: Model) -> list[str]:
         if calibration.is_estimate
         else "if the training rows were normal"
     )
-    rate = percent(calibration.rate_that_holds(model.false_alarm_rate))
+    rate = percent(calibration.rate_that_holds)
     lines.append(f"Threshold: {model.threshold:.4g}, for {rate} false alarms ({basis})")
-    if shortfall := calibration.shortfall(model.false_alarm_rate):
+    if shortfall := calibration.shortfall:
         lines.append(f"Note: {shortfall}.")
     return lines
 
 
-def describe_columns(model: Model) -> list[str]:
+def describe_columns(model: FittedModel) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
-    for column in sorted(model.schema.columns, key=lambda column: column.role == "ignored"):
-        groups.setdefault(f"left out: {column.remark}" if column.role == "ignored" else column.role, []).append(
-            column.name
-        )
+    for column in sorted(model.schema.columns, key=lambda column: not column.features):
+        groups.setdefault(column.role if column.features else f"left out: {column.why}", []).append(column.name)
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
     rows = [(role, f"{len(names):,}", listed(names, 24 if "left out" in role else 6)) for role, names in groups.items()]
     return tabulated(("role", "count", "columns"), rows, "<><")
 
 
-def describe_each_column(model: Model) -> list[str]:
-    usual = dict(zip(model.schema.features, model.explainer.params["usual"].tolist(), strict=False))
-    rows = []
-    for column in model.schema.columns:
-        detail = column.remark
-        if column.role == "number":
-            detail = f"usually {' to '.join(dict.fromkeys(map(amount, usual[column])))} {column.unit}"
-        elif column.role == "category" and not detail:
-            count = "over " * (not column.is_complete) + counted(len(column.values), "value")
-            detail = f"{count}: {listed(column.values, 3)}"
-        rows.append((column.name, column.role, detail))
+def describe_each_column(model: FittedModel) -> list[str]:
+    schema, usual = model.schema, model.explainer.usual_ranges()
+    ranges = {
+        column.name: [usual[slot] for slot in slots] for column, slots in zip(schema.used, schema.slots, strict=True)
+    }
+    rows = [(column.name, column.role, column.summary(ranges.get(column.name, []))) for column in schema.columns]
     return tabulated(("column", "role", "detail"), rows, "<<<")
+
+
+def warn_of_shortfall(model: FittedModel, top: Top | None) -> None:
+    """With `top`, the threshold is not used."""
+    if top is None and (shortfall := model.calibration.shortfall):
+        warn(shortfall)

@@ -3,22 +3,20 @@
 import json
 from argparse import Namespace
 
-from oddrow.analysis.evaluation import Evaluation, Tally
-from oddrow.cli.inputs import label_reader, label_rule, open_model, open_table
-from oddrow.cli.score import top_of
-from oddrow.cli.scoring import each_scored
+from oddrow.cli.describe import warn_of_shortfall
+from oddrow.cli.inputs import open_model, open_table, runner_of
+from oddrow.cli.requests import label_column, label_rule, top_of
 from oddrow.model.calibration import percent
 from oddrow.terminal import show, tabulated
+from oddrow.triage.evaluation import Evaluation, tally_of
 
 
 def run(options: Namespace) -> None:
-    model, top, tally = open_model(options), top_of(options), Tally(label_rule(options))
+    model, top, rule = open_model(options), top_of(options), label_rule(options)
     with open_table(options, model, is_read_twice=top is not None) as table:
-        labels_of = label_reader(options.label, table)
-        for part in each_scored(
-            model, table, top, lambda scored: (scored.scores, scored.flagged, labels_of(scored.chunk))
-        ):
-            tally.add(*part)
+        label = label_column(options, table)
+        warn_of_shortfall(model, top)
+        tally = tally_of(model, runner_of(options, table), rule, label, top)
     evaluation = tally.evaluation(model.training.anomaly_kinds)
     show(json.dumps(evaluation.as_dict(), indent=2).splitlines() if options.json else describe(evaluation))
 

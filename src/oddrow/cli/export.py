@@ -14,4 +14,4 @@ def run(options: Namespace) -> None:
     from oddrow.export import to_onnx
 
     to_onnx(model, options.output)
-    note(f"Saved {options.output}, with {counted(len(model.schema.features), 'input')} named as the columns are.")
+    note(f"Saved {options.output}, with {counted(len(model.schema.used), 'input')} named as the columns are.")

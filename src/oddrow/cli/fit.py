@@ -3,14 +3,16 @@
 from argparse import Namespace
 
 from oddrow.cli.describe import describe_columns, describe_training
-from oddrow.cli.fitting import fit_table
-from oddrow.cli.inputs import open_table
+from oddrow.cli.inputs import open_table, runner_of
+from oddrow.cli.requests import fit_request
+from oddrow.engine.fitting import fit
+from oddrow.model.saving import save_model
 from oddrow.terminal import note
 
 
 def run(options: Namespace) -> None:
     with open_table(options) as table:
-        model = fit_table(options, table)
-    model.save(options.output)
+        model = fit(runner_of(options, table), fit_request(options, table), needs_labels=True)
+    save_model(model, options.output)
     for line in [*describe_columns(model), *describe_training(model), f"Saved {options.output}."]:
         note(line)

@@ -3,15 +3,16 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from oddrow.analysis.oddest import Oddest, OddRow
-from oddrow.cli.describe import describe_columns
-from oddrow.cli.fitting import fit_table
-from oddrow.cli.inputs import open_table
-from oddrow.cli.score import output_of, top_of, write
-from oddrow.cli.scoring import each_scored
-from oddrow.model.results import Drift, Part, Scored
+from oddrow.cli.describe import describe_columns, warn_of_shortfall
+from oddrow.cli.inputs import open_table, runner_of
+from oddrow.cli.requests import fit_request, output_of, top_of
+from oddrow.engine.drift import Drift
+from oddrow.engine.fitting import scan
+from oddrow.engine.results import Part
+from oddrow.engine.scoring import Scored, score
 from oddrow.tables.writing import format_of
 from oddrow.terminal import note, show, tabulated
+from oddrow.triage.oddest import Oddest, OddRow
 
 
 def run(options: Namespace) -> None:
@@ -20,20 +21,22 @@ def run(options: Namespace) -> None:
     is_written = bool(options.output or options.format)
     format_of(options.output, options.format)
     with open_table(options, is_read_twice=True) as table:
-        model = fit_table(options, table, is_scan=True)
+        runner = runner_of(options, table)
+        model = scan(runner, fit_request(options, table), needs_labels=True)
         output = output_of(options, model, table)
         for line in describe_columns(model):
             note(line)
+        warn_of_shortfall(model, top)
 
         def finish(scored: Scored) -> tuple[Scored, Part]:
-            return scored, output.of(scored) if is_written else (b"", Drift.of(model, scored))
+            return scored, output.encode(scored) if is_written else (b"", Drift.of(model, scored))
 
         def parts() -> Iterator[Part]:
-            for scored, part in each_scored(model, table, top, finish):
+            for scored, part in score(model, runner, finish, top):
                 oddest.add(model, scored)
                 yield part
 
-        drift = write(output.writer, parts()) if is_written else sum((drift for _, drift in parts()), Drift())
+        drift = output.write(parts()) if is_written else sum((drift for _, drift in parts()), Drift())
         has_one_source = len(table.sources) == 1
     if options.output or not is_written:
         show(describe_oddest(oddest.rows, has_one_source))

@@ -1,12 +1,10 @@
 """Guarded arithmetic against the array API, so that one function serves JAX, NumPy and ONNX."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 Array = Any
-Params = dict[str, Any]  # arrays, and more such dicts
 
 TILE = 16  # rows; in a larger tile, AVX2 kernels round a row differently by its place
 EPSILON = 1e-12
@@ -90,18 +88,3 @@ def look_up(table: Array, indices: Array) -> Array:
     xp = namespace(indices)
     flat = xp.reshape(xp.astype(indices, xp.int64).mT, (-1,))
     return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1)).mT
-
-
-def map_arrays(function: Callable[[Array], Array], params: Params) -> Params:
-    return {
-        name: map_arrays(function, value) if isinstance(value, dict) else function(value)
-        for name, value in params.items()
-    }
-
-
-def single_precision(params: Params) -> Params:
-    def cast(value: Array) -> np.ndarray:
-        array = np.asarray(value)
-        return np.asarray(array, np.float32 if array.dtype.kind in "fb" else np.int64, order="C")
-
-    return map_arrays(cast, params)

@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from oddrow.maths.arrays import Array, Params, namespace, squared_norm
-from oddrow.maths.layers import dense
+from oddrow.maths.arrays import Array, namespace, squared_norm
+from oddrow.maths.layers import Dense
 from oddrow.maths.mixture import Mixture, with_ridge
 
 _BLOCK = 1024  # rows whose distances to every centre fit in the cache
 
 
-def centres_layer(centres: np.ndarray) -> Params:
+def centres_layer(centres: np.ndarray) -> Dense:
     """A layer that gives ‖x − c‖² − ‖x‖² for each centre c."""
-    return {"weight": -2 * centres.T, "bias": (centres**2).sum(axis=1)}
+    return Dense(-2 * centres.T, (centres**2).sum(axis=1))
 
 
-def nearest_distance(layer: Params, points: Array) -> Array:
+def nearest_distance(layer: Dense, points: Array) -> Array:
     """Squared distance to the nearest centre of `centres_layer`; the array API, as scoring needs it."""
     xp = namespace(points)
-    return xp.abs(xp.min(dense(layer, points), axis=1) + squared_norm(points))
+    return xp.abs(xp.min(layer(points), axis=1) + squared_norm(points))
 
 
 def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     layer = centres_layer(centres.astype(points.dtype))
     blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
-    return np.concatenate([(block @ layer["weight"] + layer["bias"]).argmin(axis=1) for block in blocks])
+    return np.concatenate([(block @ layer.weight + layer.bias).argmin(axis=1) for block in blocks])
 
 
 def group_means(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

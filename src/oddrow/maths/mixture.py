@@ -1,9 +1,11 @@
 """Gaussian mixtures: moments from soft memberships, and the energy of rows."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from oddrow.maths.arrays import EPSILON, Array, Params, log_sum_exp, namespace, product, sums_of_squares
+from oddrow.maths.arrays import EPSILON, Array, log_sum_exp, namespace, product, sums_of_squares
+from oddrow.maths.layers import Dense
+from oddrow.maths.params import Params
 
 
 class Mixture(NamedTuple):
@@ -29,29 +31,36 @@ def with_ridge(mixture: Mixture, absolute: float, relative: float = 0.0) -> Mixt
     return mixture._replace(covariances=covariances + identity * (absolute + relative * covariances))
 
 
-def factorise(mixture: Mixture) -> Params:
-    """The form that scores rows: one layer that whitens for all components, and each one's log peak."""
+class Density(Params, frozen=True):
+    """A mixture in the form that scores rows."""
+
+    whiteners: Dense  # of all components, side by side
+    log_peak: Annotated[Array, "components"]
+
+    def energy(self, points: Array) -> Array:
+        """E(z) = −log Σ_k φ_k N(z; m_k, Σ_k)."""
+        return -log_sum_exp(self.log_peak - distances(self.whiteners, points) / 2)
+
+    def is_consistent(self) -> bool:
+        size, outputs = self.whiteners.weight.shape
+        return outputs == size * len(self.log_peak)
+
+
+def factorise(mixture: Mixture) -> Density:
     xp = namespace(mixture.means)
     count, size = mixture.means.shape
     factors = xp.linalg.cholesky(mixture.covariances)
     whiteners = xp.linalg.inv(factors)
     log_volumes = xp.sum(xp.log(xp.linalg.diagonal(factors)), axis=1) + size / 2 * math.log(2 * math.pi)
-    return {
-        "weight": xp.reshape(whiteners, (count * size, size)).mT,
-        "bias": -xp.reshape(whiteners @ mixture.means[:, :, None], (-1,)),
-        "log_peak": xp.log(mixture.weights) - log_volumes,
-    }
+    weight = xp.reshape(whiteners, (count * size, size)).mT
+    bias = -xp.reshape(whiteners @ mixture.means[:, :, None], (-1,))
+    return Density(Dense(weight, bias), xp.log(mixture.weights) - log_volumes)
 
 
-def distances(factorised: Params, points: Array) -> Array:
+def distances(whiteners: Dense, points: Array) -> Array:
     """Squared Mahalanobis distance to each component; (n, K)."""
-    xp, (size, outputs) = namespace(points), factorised["weight"].shape
+    xp, (size, outputs) = namespace(points), whiteners.weight.shape
     # The bias rides in the product, which saves a pass over the widest array of all.
-    affine = xp.concat([factorised["weight"], factorised["bias"][None, :]], axis=0)
+    affine = xp.concat([whiteners.weight, whiteners.bias[None, :]], axis=0)
     whitened = product(xp.concat([points, xp.ones_like(points[:, :1])], axis=1), affine)
     return sums_of_squares(xp.reshape(whitened.mT, (outputs // size, size, -1))).mT
-
-
-def energy(factorised: Params, points: Array) -> Array:
-    """E(z) = −log Σ_k φ_k N(z; m_k, Σ_k)."""
-    return -log_sum_exp(factorised["log_peak"] - distances(factorised, points) / 2)

@@ -1,7 +1,6 @@
 """DAGMM (Zong et al., 2018): an autoencoder and a mixture over its code and errors, trained together."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -9,97 +8,113 @@ import numpy as np
 
 from oddrow.errors import refuse_unless
 from oddrow.maths import mixture
-from oddrow.maths.arrays import Array, Params, namespace, norm, row_sum, softmax
-from oddrow.maths.layers import dense, init_layers, perceptron
-from oddrow.methods.features import InputKinds
-from oddrow.methods.network import Batch, Network, Stage, Terms
+from oddrow.maths.arrays import Array, namespace, norm, row_sum, softmax
+from oddrow.maths.layers import Layers, init_layers, perceptron
+from oddrow.maths.params import Params
+from oddrow.methods.base import MethodParams
+from oddrow.methods.networks.base import Network
+from oddrow.methods.networks.batches import Batch, Stage, Terms
+from oddrow.methods.scaling import InputKinds, Scaling
 
 _CHUNK = 4800
 
 
-def describe(rows: Array, code: Array, rebuilt: Array, relative: bool) -> tuple[Array, Array]:
-    """z = [code, cos(x, x′), ‖x − x′‖], the last divided by ‖x‖ if `relative`; and ‖x − x′‖."""
-    xp = namespace(rows)
-    length, distance = norm(rows), norm(rows - rebuilt)
-    # The small term keeps an all-zero row's features, and their gradients, of ordinary size.
-    cosine = row_sum(rows * rebuilt) / (length * norm(rebuilt) + 1e-3)
-    feature = distance / (length + 1e-3) if relative else distance
-    return xp.concat([code, cosine[:, None], feature[:, None]], axis=1), distance
+class Compression(Params, frozen=True):
+    encoder: Layers
+    decoder: Layers
+    smoothing: float = 1e-3  # keeps an all-zero row's z, and its gradients, of ordinary size
+
+    is_relative: ClassVar[bool] = True
+
+    def code(self, rows: Array) -> Array:
+        return perceptron(self.encoder, rows)
+
+    def describe(self, rows: Array, code: Array) -> tuple[Array, Array]:
+        """z = [code, cos(x, x′), ‖x − x′‖], the last divided by ‖x‖ if `is_relative`; and ‖x − x′‖."""
+        rebuilt = perceptron(self.decoder, code)
+        length, distance = norm(rows), norm(rows - rebuilt)
+        cosine = row_sum(rows * rebuilt) / (length * norm(rebuilt) + self.smoothing)
+        error = distance / (length + self.smoothing) if self.is_relative else distance
+        return namespace(rows).concat([code, cosine[:, None], error[:, None]], axis=1), distance
+
+    def summarise(self, rows: Array) -> Array:
+        return self.describe(rows, self.code(rows))[0]
 
 
-def summarise(params: Params, rows: Array) -> Array:
-    code = perceptron(params["encoder"], rows)
-    return describe(rows, code, perceptron(params["decoder"], code), relative=True)[0]
+class Joint(Params, frozen=True):
+    """The two networks in training. Scoring needs the mixture that the second implies, and not that network."""
+
+    compression: Compression
+    estimation: Layers
 
 
-def score(params: Params, rows: Array) -> Array:
-    return mixture.energy(params["mixture"], summarise(params, rows))
+class DagmmParams(MethodParams, frozen=True):
+    compression: Compression
+    density: mixture.Density
+
+    def score(self, rows: Array) -> Array:
+        return self.density.energy(self.compression.summarise(rows))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dagmm(Network):
+class Dagmm(Network[Joint]):
+    """DVAGMM without sampling or KL, and with the distance relative to ‖x‖. It takes DVAGMM's parameters."""
+
     n_components: int = 4
     estimation_size: int = 10
     dropout: float = 0.5
     energy_weight: float = 0.1
     covariance_weight: float = 0.005
+    scaling: Scaling = field(default="range", compare=False)
 
-    # Faster steps fit the rare normal rows so well that the energy tells less.
-    usual_learning_rate: ClassVar[float] = 2e-4
+    params_type: ClassVar[type[DagmmParams]] = DagmmParams
+    usual_learning_rate = 2e-4  # faster steps fit the rare normal rows so well that the energy tells less
 
     def __post_init__(self) -> None:
         super().__post_init__()
         refuse_unless(
-            self.n_components > 0 and self.estimation_size > 0, "n_components and estimation_size must be positive"
+            min(self.n_components, self.estimation_size) > 0, "n_components and estimation_size must be positive"
         )
         refuse_unless(0 <= self.dropout < 1, "dropout must be at least 0 and below 1")
-
-    @property
-    def name(self) -> str:
-        return "dagmm"
 
     @property
     def saturates(self) -> bool:
         return True
 
-    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
-        return self.autoencoder(rng, len(kinds.is_binary)) | self.estimation_network(rng)
+    def compression(self, rng: np.random.Generator, width: int) -> Compression:
+        return Compression(*self.autoencoder(rng, width))
 
-    def estimation_network(self, rng: np.random.Generator) -> Params:
-        return {"estimation": init_layers(rng, (self.sizes[-1] + 2, self.estimation_size, self.n_components))}
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Joint:
+        compression = self.compression(rng, len(kinds.is_binary))
+        return Joint(compression, init_layers(rng, (self.sizes[-1] + 2, self.estimation_size, self.n_components)))
 
     def stages(self) -> list[Stage]:
-        return [Stage(("encoder", "decoder", "estimation"))]
+        return [Stage(("compression", "estimation"))]
 
     def noise_width(self, width: int) -> int:
         return self.estimation_size
 
-    def loss(self, params: Params, batch: Batch, variant: int) -> Terms:
-        code = perceptron(params["encoder"], batch.rows)
-        described = describe(batch.rows, code, perceptron(params["decoder"], code), relative=True)
-        return self.joint_terms(params, *described, batch.noise)
+    def loss(self, params: Joint, batch: Batch, variant: int) -> Terms:
+        return self.joint_terms(params, batch.rows, params.compression.code(batch.rows), batch.noise)
 
-    def joint_terms(self, params: Params, z: Array, distance: Array, noise: Array) -> Terms:
-        xp = namespace(z)
+    def joint_terms(self, params: Joint, rows: Array, code: Array, noise: Array) -> Terms:
+        xp, (z, distance) = namespace(rows), params.compression.describe(rows, code)
         fitted = self.mixture_of(params, z, noise)
         return {
             "reconstruction": xp.mean(distance**2),
-            "energy": self.energy_weight * xp.mean(mixture.energy(mixture.factorise(fitted), z)),
+            "energy": self.energy_weight * xp.mean(mixture.factorise(fitted).energy(z)),
             "covariance": self.covariance_weight * xp.sum(1 / xp.linalg.diagonal(fitted.covariances)),
         }
 
-    def mixture_of(self, params: Params, z: Array, noise: Array | None = None) -> mixture.Mixture:
+    def mixture_of(self, params: Joint, z: Array, noise: Array | None = None) -> mixture.Mixture:
         """The mixture that the estimation network's memberships imply. `noise` drives its dropout."""
-        hidden = namespace(z).tanh(dense(params["estimation"]["0"], z))
+        first, second = params.estimation
+        hidden = namespace(z).tanh(first(z))
         if noise is not None and self.dropout:
             hidden = hidden * (noise > NormalDist().inv_cdf(self.dropout)) / (1 - self.dropout)
-        memberships = softmax(dense(params["estimation"]["1"], hidden))
-        return mixture.with_ridge(mixture.moments(z, memberships), absolute=1e-6, relative=1e-4)
+        return mixture.with_ridge(mixture.moments(z, softmax(second(hidden))), absolute=1e-6, relative=1e-4)
 
-    def finish(self, params: Params, rows: np.ndarray) -> Params:
-        return self.with_final_mixture(params, rows, summarise)
-
-    def with_final_mixture(self, params: Params, rows: np.ndarray, summary: Callable[[Params, Array], Array]) -> Params:
-        z = np.concatenate([summary(params, rows[start : start + _CHUNK]) for start in range(0, len(rows), _CHUNK)])
-        final = mixture.factorise(self.mixture_of(params, z.astype(float)))
-        return {"encoder": params["encoder"], "decoder": params["decoder"], "mixture": final}
+    def finish(self, params: Joint, rows: np.ndarray) -> DagmmParams:
+        chunks = (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+        z = np.concatenate([params.compression.summarise(chunk) for chunk in chunks])
+        return self.params_type(params.compression, mixture.factorise(self.mixture_of(params, z.astype(float))))

@@ -6,30 +6,33 @@ import numpy as np
 
 from oddrow.errors import refuse_unless
 from oddrow.maths import clustering
-from oddrow.maths.arrays import Array, Params, namespace
-from oddrow.maths.layers import perceptron
-from oddrow.methods.network import Batch, Stage, Terms
-from oddrow.methods.pae import FINE_TUNING, Pae
+from oddrow.maths.arrays import Array, namespace
+from oddrow.maths.layers import Dense, perceptron
+from oddrow.methods.networks.batches import Batch, Stage, Terms
+from oddrow.methods.pae import FINE_TUNING, Pae, PaeParams
 
 _CLUSTERING, _ALTERNATIONS = -2, 10
 
 
-def score(params: Params, rows: Array) -> Array:
-    return clustering.nearest_distance(params["centres"], perceptron(params["encoder"], rows))
+class DcnParams(PaeParams, frozen=True):
+    centres: Dense
+
+    def score(self, rows: Array) -> Array:
+        return clustering.nearest_distance(self.centres, perceptron(self.encoder, rows))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dcn(Pae):
+    """The deep clustering network, scored by the distance from a row's code to the nearest centre."""
+
     n_components: int = 4
     cluster_weight: float = 0.1
+
+    params_type = DcnParams
 
     def __post_init__(self) -> None:
         super().__post_init__()
         refuse_unless(self.n_components > 0, "n_components must be positive")
-
-    @property
-    def name(self) -> str:
-        return "dcn"
 
     @property
     def saturates(self) -> bool:
@@ -39,18 +42,18 @@ class Dcn(Pae):
         pretraining = [stage._replace(share=stage.share / 2) for stage in super().stages()]
         return pretraining + [Stage(("encoder", "decoder"), 0.5 / _ALTERNATIONS, _CLUSTERING)] * _ALTERNATIONS
 
-    def prepare(self, params: Params, rows: np.ndarray, stage: Stage, rng: np.random.Generator) -> Params:
+    def prepare(self, params: PaeParams, rows: np.ndarray, stage: Stage, rng: np.random.Generator) -> PaeParams:
         if stage.variant != _CLUSTERING:
             return params
-        codes = perceptron(params["encoder"], rows)
-        if "centres" in params:
-            centres, _ = clustering.group_means(codes, clustering.assign(codes, params["centres"]["weight"].T / -2))
+        codes = perceptron(params.encoder, rows)
+        if isinstance(params, DcnParams):
+            centres, _ = clustering.group_means(codes, clustering.assign(codes, params.centres.weight.T / -2))
         else:
             centres, _ = clustering.k_means(codes, self.n_components, rng, rounds=20)
-        return params | {"centres": clustering.centres_layer(centres)}
+        return DcnParams(params.encoder, params.decoder, clustering.centres_layer(centres))
 
-    def loss(self, params: Params, batch: Batch, variant: int) -> Terms:
+    def loss(self, params: PaeParams, batch: Batch, variant: int) -> Terms:
         if variant != _CLUSTERING:
             return super().loss(params, batch, variant)
-        distance = namespace(batch.rows).mean(score(params, batch.rows))
+        distance = namespace(batch.rows).mean(params.score(batch.rows))
         return super().loss(params, batch, FINE_TUNING) | {"clustering": self.cluster_weight * distance}

@@ -1,57 +1,67 @@
 """The deep structured energy-based model (Zhai et al., 2016), trained by denoising."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 
 from oddrow.errors import refuse_unless
-from oddrow.maths.arrays import Array, Params, namespace, norm, product, row_sum, sigmoid, softplus, squared_norm
-from oddrow.maths.layers import dense, init_layers
-from oddrow.methods.features import InputKinds
-from oddrow.methods.network import Batch, Network, Stage, Terms
+from oddrow.maths.arrays import Array, namespace, norm, product, row_sum, sigmoid, softplus, squared_norm
+from oddrow.maths.layers import Layers, init_layers
+from oddrow.methods.base import MethodParams
+from oddrow.methods.networks.base import Network
+from oddrow.methods.networks.batches import Batch, Stage, Terms
+from oddrow.methods.scaling import InputKinds
+
+Scoring = Literal["energy", "reconstruction"]
 
 
-def _activations(params: Params, rows: Array) -> list[Array]:
-    """Each layer's input to its softplus."""
-    inputs = [dense(params["layers"]["0"], rows)]
-    for depth in range(1, len(params["layers"])):
-        inputs.append(dense(params["layers"][str(depth)], softplus(inputs[-1])))
-    return inputs
+class DsebmParams(MethodParams, frozen=True):
+    layers: Layers
+    centre: Annotated[Array, "inputs"]
+    scoring: Scoring
 
+    def _activations(self, rows: Array) -> list[Array]:
+        """Each layer's input to its softplus."""
+        inputs = [self.layers[0](rows)]
+        for layer in self.layers[1:]:
+            inputs.append(layer(softplus(inputs[-1])))
+        return inputs
 
-def energy(params: Params, rows: Array) -> Array:
-    """E(x) = ‖x − b‖²/2 − Σ_j h_j(x)."""
-    return squared_norm(rows - params["centre"]) / 2 - row_sum(softplus(_activations(params, rows)[-1]))
+    def energy(self, rows: Array) -> Array:
+        """E(x) = ‖x − b‖²/2 − Σ_j h_j(x)."""
+        return squared_norm(rows - self.centre) / 2 - row_sum(softplus(self._activations(rows)[-1]))
 
+    def energy_gradient(self, rows: Array) -> Array:
+        """∇E(x), written out because scoring has no automatic differentiation."""
+        pull: Array = 1.0
+        for layer, inputs in zip(reversed(self.layers), reversed(self._activations(rows)), strict=True):
+            pull = product(pull * sigmoid(inputs), layer.weight.mT)
+        return rows - self.centre - pull
 
-def energy_gradient(params: Params, rows: Array) -> Array:
-    """∇E(x), written out because scoring has no automatic differentiation."""
-    pull: Array = 1.0
-    for depth, inputs in reversed(list(enumerate(_activations(params, rows)))):
-        pull = product(pull * sigmoid(inputs), params["layers"][str(depth)]["weight"].mT)
-    return rows - params["centre"] - pull
+    def score(self, rows: Array) -> Array:
+        return self.energy(rows) if self.scoring == "energy" else norm(self.energy_gradient(rows))
 
-
-def reconstruction_error(params: Params, rows: Array) -> Array:
-    return norm(energy_gradient(params, rows))
+    def is_consistent(self) -> bool:
+        return len(self.centre) == len(self.layers[0].weight)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dsebm(Network):
+class Dsebm(Network[DsebmParams]):
+    """The deep structured energy-based model. `scoring` is "energy" or "reconstruction"."""
+
     noise: float = 0.5
-    scoring: str = "energy"
+    scoring: Scoring = "energy"
+
+    params_type = DsebmParams
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        refuse_unless(self.scoring in ("energy", "reconstruction"), "scoring must be energy or reconstruction")
+        refuse_unless(self.scoring in get_args(Scoring), "scoring must be energy or reconstruction")
 
-    @property
-    def name(self) -> str:
-        return f"dsebm-{self.scoring}"
-
-    def init(self, rng: np.random.Generator, kinds: InputKinds) -> Params:
+    def init(self, rng: np.random.Generator, kinds: InputKinds) -> DsebmParams:
         width = len(kinds.is_binary)
-        return {"layers": init_layers(rng, (width, *self.sizes)), "centre": np.zeros(width)}
+        return DsebmParams(init_layers(rng, (width, *self.sizes)), np.zeros(width), self.scoring)
 
     def stages(self) -> list[Stage]:
         return [Stage(("layers", "centre"))]
@@ -59,7 +69,7 @@ class Dsebm(Network):
     def noise_width(self, width: int) -> int:
         return width
 
-    def loss(self, params: Params, batch: Batch, variant: int) -> Terms:
+    def loss(self, params: DsebmParams, batch: Batch, variant: int) -> Terms:
         noisy = batch.rows + self.noise * batch.noise
-        denoised = noisy - energy_gradient(params, noisy)
+        denoised = noisy - params.energy_gradient(noisy)
         return {"denoising": namespace(noisy).mean(squared_norm(denoised - batch.rows))}

@@ -1,1 +1,1 @@
-"""A fitted model: its scores, p-values, explanations and file. Needs only NumPy."""
+"""A fitted model: scores, p-values and explanations of features, and its file. It knows no tables."""

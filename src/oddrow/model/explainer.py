@@ -1,44 +1,93 @@
-"""Which columns are to blame: for each, the odds that it alone was corrupted, given the rest of the row.
+"""Which features are to blame: for each, the odds that it alone was corrupted, given the rest of the row.
 
 Normal rows are a mixture. Within a component the numbers are Student-t with full covariance, and
-categories and blanks are independent. Leaving a column out of such a density is cheap, which is
+categories and blanks are independent. Leaving a feature out of such a density is cheap, which is
 what catches an ordinary value in the wrong company.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oddrow.maths.arrays import Params
-from oddrow.model.scorer import in_blocks
+from oddrow.maths.arrays import Array
+from oddrow.maths.blocks import in_blocks
+from oddrow.maths.params import Params
 
-FREEDOM = 10.0  # degrees of freedom of the Student-t
-_FARTHEST = 40.0
 _PROFILE_ROWS = 2000
 
 
 class Reading(NamedTuple):
-    """Cells as the mixture sees them, with the rows along the last axis."""
+    """Features as the mixture sees them, with the rows along the last axis."""
 
     numbers: np.ndarray  # (numbers, n), transformed; 0 where blank
     is_blank: np.ndarray  # (numbers, n)
     outcomes: np.ndarray  # (discrete variables, n): positions in the table of outcomes
 
 
-def read(params: Params, cells: np.ndarray) -> Reading:
-    count = len(params["median"])
-    raw, codes = cells.T[:count], cells.T[count:]
-    is_blank = np.isnan(raw) | (np.isinf(raw) & (params["had_infinity"][:, None] > 0))
-    with np.errstate(over="ignore"):
-        softened = np.arcsinh(
-            ((raw - params["median"][:, None]) / params["knee"][:, None]).clip(-1e30, 1e30).astype(np.float32)
-        )
-    numbers = np.where(is_blank, np.float32(0), (softened * params["gain"][:, None]).clip(-_FARTHEST, _FARTHEST))
-    # A category's outcomes are: unseen, each frequent value, and all others.
-    slots = np.minimum(codes + 1, params["last_outcomes"][:, None])
-    outcomes = np.concatenate([is_blank[params["blank_columns"]], slots]).astype(np.intp)
-    return Reading(numbers, is_blank, outcomes + params["starts"][:, None])
+class Lens(Params, frozen=True):
+    """Makes a `Reading`. The discrete variables are the numbers that training had blank, then the categories."""
+
+    median: Annotated[Array, "numbers"]
+    knee: Annotated[Array, "numbers"]  # where asinh bends
+    gain: Annotated[Array, "numbers"]
+    had_infinity: Annotated[Array, "numbers"]
+    blank_columns: Annotated[Array, "sometimes_blank"]
+    last_outcomes: Annotated[Array, "categories"]
+    starts: Annotated[Array, "variables"]  # of each one's outcomes in the table
+    outcome_count: int
+    farthest: float = 40.0  # deviations
+
+    def __call__(self, features: np.ndarray) -> Reading:
+        count = len(self.median)
+        raw, codes = features.T[:count], features.T[count:]
+        is_blank = np.isnan(raw) | (np.isinf(raw) & (self.had_infinity[:, None] > 0))
+        with np.errstate(over="ignore"):
+            offsets = (raw - self.median[:, None]) / self.knee[:, None]
+        softened = np.arcsinh(offsets.clip(-1e30, 1e30).astype(np.float32)) * self.gain[:, None]
+        numbers = np.where(is_blank, np.float32(0), softened.clip(-self.farthest, self.farthest))
+        # A category's outcomes are: unseen, each frequent value, and all others.
+        slots = np.minimum(codes + 1, self.last_outcomes[:, None])
+        outcomes = np.concatenate([is_blank[self.blank_columns], slots]).astype(np.intp)
+        return Reading(numbers, is_blank, outcomes + self.starts[:, None])
+
+    def profile(self, features: np.ndarray) -> np.ndarray:
+        """Averages that describe a set of rows, from an even sample of them."""
+        reading = self(features[:: -(-len(features) // _PROFILE_ROWS)])
+        bounded = np.tanh(reading.numbers / 2)
+        shares = np.bincount(reading.outcomes.ravel(), minlength=self.outcome_count) / bounded.shape[1]
+        return np.r_[bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares]
+
+    def is_consistent(self) -> bool:
+        has_each_start = len(self.starts) == len(self.blank_columns) + len(self.last_outcomes)
+        return bool(has_each_start and (self.knee > 0).all() and (self.gain > 0).all())
+
+
+class FullPrecision(Params, frozen=True, tag="full"):
+    matrices: Annotated[Array, "components numbers numbers"]
+
+    def times(self, offsets: np.ndarray) -> np.ndarray:
+        return self.matrices @ offsets
+
+
+class LowRankPrecision(Params, frozen=True, tag="low rank"):
+    """noise_precision · I − factors · factorsᵀ."""
+
+    noise_precision: float
+    factors: Annotated[Array, "numbers rank"]
+
+    def times(self, offsets: np.ndarray) -> np.ndarray:
+        return offsets * self.noise_precision - self.factors @ (self.factors.T @ offsets)
+
+
+class NumberDensity(Params, frozen=True):
+    log_peaks: Annotated[Array, "components"]
+    means: Annotated[Array, "components numbers"]
+    precision: FullPrecision | LowRankPrecision
+    diagonals: Annotated[Array, "components numbers"]  # of the precision
+    freedom: float = 10.0  # degrees, of the Student-t
+
+    def is_consistent(self) -> bool:
+        return bool((self.diagonals > 0).all())
 
 
 class _Posterior(NamedTuple):
@@ -53,89 +102,95 @@ def _log_total(log_terms: np.ndarray) -> np.ndarray:
     return peak + np.log(np.exp(np.maximum(log_terms - peak, -60)).sum(axis=0))
 
 
-@dataclass(frozen=True)
-class Explainer:
-    params: Params
+class Explainer(Params, frozen=True):
+    lens: Lens
+    density: NumberDensity
+    log_shares: Annotated[Array, "components outcomes"]
+    commonest: Annotated[Array, "components categories"]
+    # What training showed. The first two are as the lens gives them, and the others in the user's units.
+    lowest: Annotated[Array, "numbers"]
+    highest: Annotated[Array, "numbers"]
+    range: Annotated[Array, "numbers 2"]
+    usual: Annotated[Array, "numbers 2"]
+    is_whole: Annotated[Array, "numbers"]
+    profile: Annotated[Array, "averages"]
+    # Added to the log odds.
+    offsets: Annotated[Array, "numbers"]
+    outcome_offsets: Annotated[Array, "outcomes"]
+    surprise: Annotated[Array, "numbers"]  # of a value outside the training range
+    blank_surprise: Annotated[Array, "numbers"]
+    outside_weight: float = 8.0  # several wild cells excuse one another, so lying outside the range counts by itself
 
     def _posterior(self, reading: Reading) -> _Posterior:
-        params, count = self.params, len(reading.numbers)
-        offsets = reading.numbers - params["means"][:, :, None]
-        if "precisions" in params:
-            pulls = params["precisions"] @ offsets
-        else:
-            pulls = offsets * params["noise_precision"] - params["factors"] @ (params["factors"].T @ offsets)
-        diagonal = params["diagonals"][:, :, None]
+        density, count = self.density, len(reading.numbers)
+        freedom, diagonal = density.freedom, density.diagonals[:, :, None]
+        offsets = reading.numbers - density.means[:, :, None]
+        pulls = density.precision.times(offsets)
         distance = np.abs((offsets * pulls).sum(axis=1))
         rest = np.maximum(distance[:, None] - pulls * pulls / diagonal, 0)
-        outcomes = params["log_shares"][:, reading.outcomes]
-        base = params["log_peaks"][:, None] + outcomes.sum(axis=1)
-        whole = base - (FREEDOM + count) / 2 * np.log(1 + distance / FREEDOM)
-        without = base[:, None] - np.log(diagonal) / 2 - (FREEDOM + count - 1) / 2 * np.log(1 + rest / FREEDOM)
+        outcomes = self.log_shares[:, reading.outcomes]
+        base = density.log_peaks[:, None] + outcomes.sum(axis=1)
+        whole = base - (freedom + count) / 2 * np.log(1 + distance / freedom)
+        without = base[:, None] - np.log(diagonal) / 2 - (freedom + count - 1) / 2 * np.log(1 + rest / freedom)
         return _Posterior(whole, without, whole[:, None] - outcomes, pulls)
 
-    def _blame(self, cells: np.ndarray) -> np.ndarray:
-        params, reading = self.params, read(self.params, cells)
+    def _blame(self, features: np.ndarray) -> np.ndarray:
+        reading, blank_columns = self.lens(features), self.lens.blank_columns
         posterior, count = self._posterior(reading), len(reading.numbers)
         whole = _log_total(posterior.whole)
         conditional = _log_total(posterior.without_number) - whole
-        # Several wild cells excuse one another, so lying outside the training range counts by itself.
-        excess = np.maximum(reading.numbers - params["highest"][:, None], params["lowest"][:, None] - reading.numbers)
-        outside = np.log(1 + np.maximum(excess, 0)) * 8 + (excess > 1e-4) * params["surprise"][:, None]
-        blame = np.zeros(cells.shape[::-1], np.float32)
-        blame[:count] = np.where(
-            reading.is_blank, params["blank_surprise"][:, None], conditional + outside + params["offsets"][:, None]
-        )
-        discrete = _log_total(posterior.without_outcome) - whole + params["outcome_offsets"][reading.outcomes]
-        blanks = len(params["blank_columns"])
-        blame[params["blank_columns"]] = np.maximum(blame[params["blank_columns"]], discrete[:blanks])
-        blame[count:] = discrete[blanks:]
+        excess = np.maximum(reading.numbers - self.highest[:, None], self.lowest[:, None] - reading.numbers)
+        outside = np.log(1 + np.maximum(excess, 0)) * self.outside_weight + (excess > 1e-4) * self.surprise[:, None]
+        blame = np.zeros(features.shape[::-1], np.float32)
+        filled = conditional + outside + self.offsets[:, None]
+        blame[:count] = np.where(reading.is_blank, self.blank_surprise[:, None], filled)
+        discrete = _log_total(posterior.without_outcome) - whole + self.outcome_offsets[reading.outcomes]
+        blame[blank_columns] = np.maximum(blame[blank_columns], discrete[: len(blank_columns)])
+        blame[count:] = discrete[len(blank_columns) :]
         return np.logaddexp(0, blame.T)
 
-    def blame(self, cells: np.ndarray) -> np.ndarray:
-        """Rows by features; near 0 for an innocent cell, and about the log odds for a guilty one."""
-        return in_blocks(self._blame, cells)
+    def blame(self, features: np.ndarray) -> np.ndarray:
+        """Rows by features; near 0 for an innocent one, and about the log odds for a guilty one."""
+        return in_blocks(self._blame, features)
 
     def _expect(self, block: np.ndarray) -> np.ndarray:
-        params, width = self.params, len(self.params["median"]) + len(self.params["last_outcomes"])
-        reading, asked = read(params, block[:, :width]), block[:, width:].T.astype(np.intp)
-        posterior, count, rows = self._posterior(reading), len(reading.numbers), np.arange(len(block))
+        lens, count = self.lens, len(self.lens.median)
+        width, rows = count + len(lens.last_outcomes), np.arange(len(block))
+        reading, asked = lens(block[:, :width]), block[:, width:].T.astype(np.intp)
+        posterior = self._posterior(reading)
         expected = np.zeros((*asked.shape, 2))
         if count:
-            column = np.minimum(asked, count - 1)
-            component = posterior.without_number[:, column, rows].argmax(axis=0)
-            diagonal = params["diagonals"][component, column]
-            middle = reading.numbers[column, rows] - posterior.pulls[component, column, rows] / diagonal
+            number = np.minimum(asked, count - 1)
+            component = posterior.without_number[:, number, rows].argmax(axis=0)
+            diagonal = self.density.diagonals[component, number]
+            middle = reading.numbers[number, rows] - posterior.pulls[component, number, rows] / diagonal
             ends = middle[..., None] + np.array([-2, 2]) / np.sqrt(diagonal)[..., None]
-            values = np.sinh((ends / params["gain"][column, None]).clip(-70, 70)) * params["knee"][column, None]
-            expected = (values + params["median"][column, None]).clip(
-                params["range"][column, :1], params["range"][column, 1:]
-            )
+            values = np.sinh((ends / lens.gain[number, None]).clip(-70, 70)) * lens.knee[number, None]
+            expected = (values + lens.median[number, None]).clip(self.range[number, :1], self.range[number, 1:])
         if width > count:
-            variable = np.maximum(asked - count, 0)
-            component = posterior.without_outcome[:, variable + len(params["blank_columns"]), rows].argmax(axis=0)
-            expected = np.where(
-                (asked >= count)[..., None], params["commonest"][component, variable][..., None], expected
-            )
+            category = np.maximum(asked - count, 0)
+            component = posterior.without_outcome[:, category + len(lens.blank_columns), rows].argmax(axis=0)
+            expected = np.where((asked >= count)[..., None], self.commonest[component, category][..., None], expected)
         return expected.transpose(1, 0, 2)
 
-    def expect(self, cells: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """For the (n, k) given features, what the rest of the row suggests; (n, k, 2).
+    def expect(self, features: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """For the (n, k) features in the given slots, what the rest of the row suggests; (n, k, 2).
 
         The two ends of a range for a number, and twice the likeliest code for a category.
         """
-        return in_blocks(self._expect, np.c_[cells, features])
-
-    def profile(self, cells: np.ndarray) -> np.ndarray:
-        """Averages that describe a set of rows, from an even sample of them."""
-        reading = read(self.params, cells[:: -(-len(cells) // _PROFILE_ROWS)])
-        bounded = np.tanh(reading.numbers / 2)
-        shares = np.bincount(reading.outcomes.ravel(), minlength=len(self.params["outcome_offsets"])) / bounded.shape[1]
-        return np.r_[bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares]
+        return in_blocks(self._expect, np.c_[features, slots])
 
     def movement(self, profile: np.ndarray) -> np.ndarray:
         """How far each feature's distribution lies from training's, from 0 to about 1."""
-        count, blanks = len(self.params["median"]), len(self.params["blank_columns"])
-        change = np.abs(profile - self.params["profile"])
+        count, change = len(self.lens.median), np.abs(profile - self.profile)
         numbers = change[: 3 * count].reshape(3, count).max(axis=0)
-        starts = self.params["starts"][blanks:]
+        starts = self.lens.starts[len(self.lens.blank_columns) :]
         return np.r_[numbers, np.add.reduceat(change[3 * count :], starts) / 2 if len(starts) else []]
+
+    def usual_ranges(self) -> list[list[float]]:
+        """For each feature, the middle of its training values. A category's is empty."""
+        return self.usual.tolist() + [[]] * len(self.lens.last_outcomes)
+
+    def is_consistent(self) -> bool:
+        outcomes = self.lens.outcome_count
+        return len(self.outcome_offsets) == outcomes and len(self.profile) == 3 * len(self.lens.median) + outcomes

@@ -1,98 +1,62 @@
-"""Blame put into words, in the user's own columns and units."""
+"""Choosing the columns that a row's alarm is put down to. Their codecs find the words."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.errors import quoted
+from oddrow.columns.codec import Suspect
+from oddrow.columns.schema import Schema
 from oddrow.model.explainer import Explainer
-from oddrow.tables.cells import is_blank, text_of
-from oddrow.tables.schema import UNSEEN, Column, Schema
 
 _MOST = 3
 _GUILTY = 1.5  # blame that a second or third column needs before it is named
-_RARE = 0.002
 
 
 class Reason(NamedTuple):
-    feature: int
-    kind: str  # alike for rows with like reasons, such as 'high', 'blank', or the category's value
+    column: int  # among the used ones
+    kind: str
     text: str
+
+
+LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
 
 
 def in_words(reasons: list[Reason]) -> str:
     return "; ".join(reason.text for reason in reasons)
 
 
-def amount(value: float, digits: int = 3) -> str:
-    """5100000 as 5.1M, 2400 as 2,400, and 0.012345 as 0.0123."""
-    size = abs(value)
-    if 1e6 <= size < 1e15 and digits < 6:
-        power = int(math.log10(size)) // 3
-        return f"{value / 1000**power:.{digits}g}{'MBT'[power - 2]}"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= size < 1e15 else f"{value + 0.0:,.{digits}g}"
-
-
 def find_reasons(
-    schema: Schema, explainer: Explainer, cells: np.ndarray, original: Callable[[int, int], object]
+    schema: Schema, explainer: Explainer, features: np.ndarray, cells_of: Callable[[int], Sequence[object]]
 ) -> list[list[Reason]]:
-    """Up to three reasons for each row. `original(row, feature)` gives a cell as the user wrote it."""
-    blame = explainer.blame(cells)
-    ranked = np.argsort(-blame, axis=1, kind="stable")[:, :_MOST]
-    strongest = np.take_along_axis(blame, ranked, axis=1)
-    counts = np.maximum((strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)).sum(axis=1), 1).tolist()
-    values = np.take_along_axis(cells, ranked, axis=1).tolist()
-    expected = explainer.expect(cells, ranked).tolist()
-    usual, is_whole = explainer.params["usual"].tolist(), explainer.params["is_whole"].tolist()
+    """Up to three reasons for each row. `cells_of(column)` gives the rows' cells as the user wrote them."""
+    blame = explainer.blame(features)
+    by_column = schema.by_column(blame)
+    columns = np.argsort(-by_column, axis=1, kind="stable")[:, :_MOST]
+    strongest = np.take_along_axis(by_column, columns, axis=1)
+    counts = np.maximum((strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)).sum(axis=1), 1)
+    slots = _most_blamed_slots(schema, blame, columns)
+    values, expected = np.take_along_axis(features, slots, axis=1), explainer.expect(features, slots)
+    usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
+    cells_of = cache(cells_of)
 
-    def reason(row: int, feature: int, value: float, ends: list[float]) -> Reason:
-        column = schema.features[feature]
-        if column.role == "category":
-            return Reason(feature, *_about_category(column, int(value), int(ends[0]), original(row, feature)))
-        if math.isnan(value) or (column.role == "boolean" and value == UNSEEN):
-            cell = original(row, feature)
-            return Reason(
-                feature, "blank", f"{column.name} {'is blank' if is_blank(cell) else quoted(cell) + ' is not expected'}"
-            )
-        if column.role == "boolean" and value in (0, 1):
-            return Reason(
-                feature, "high" if value else "low", f"{column.name} {text_of(original(row, feature))} is unusual here"
-            )
-        return Reason(feature, *_about_number(column, value, usual[feature], ends, is_whole[feature]))
+    def reason(row: int, slot: int, value: float, ends: list[float]) -> Reason:
+        column, part = schema.origins[slot]
+        suspect = Suspect(cells_of(column)[row], part, value, ends, usual[slot], is_whole[slot])
+        return Reason(column, *schema.used[column].describe(suspect))
 
+    rows = zip(counts.tolist(), slots.tolist(), values.tolist(), expected.tolist(), strict=True)
     return [
-        [reason(row, features[at], values[row][at], expected[row][at]) for at in range(counts[row])]
-        for row, features in enumerate(ranked.tolist())
+        [reason(row, row_slots[at], row_values[at], row_ends[at]) for at in range(count)]
+        for row, (count, row_slots, row_values, row_ends) in enumerate(rows)
     ]
 
 
-def _about_number(
-    column: Column, value: float, usual: list[float], given_rest: list[float], is_whole: bool
-) -> tuple[str, str]:
-    is_usual = usual[0] <= value <= usual[1]
-    low, high = given_rest if is_usual else usual
-    if is_whole:
-        low, high = round(low), round(high)
-    digits = 3
-    while digits < 15 and any(end != value and amount(end, digits) == amount(value, digits) for end in (low, high)):
-        digits += 1
-    shown, ends = amount(value, digits), dict.fromkeys([amount(low, digits), amount(high, digits)])
-    kind = ("high" if value > (low + high) / 2 else "low") + " given the rest" * is_usual
-    if low <= value <= high:
-        return kind, f"{column.name} {shown} (rare in this combination)"
-    return (kind, f"{column.name} {shown} (expected {' to '.join(ends)}{' given the rest' if is_usual else ''})")
-
-
-def _about_category(column: Column, code: int, likeliest: int, cell: object) -> tuple[str, str]:
-    shown = "blank" if is_blank(cell) else quoted(text_of(cell).removesuffix(".0"))
-    if code == UNSEEN:
-        return "new", f"{column.name} {shown} {'never' if column.is_complete else 'rarely or never'} seen"
-    count, total = column.counts[code], column.total
-    if count == 1:
-        return "new", f"{column.name} {shown} seen only once"
-    if count < _RARE * total or likeliest in (code, UNSEEN):
-        return (shown, f"{column.name} {shown} ({'rare: ' if count < 0.05 * total else ''}{count:,} of {total:,} rows)")
-    usual = quoted(column.values[likeliest]) if column.values[likeliest] else "blank"
-    return shown, f"{column.name} {shown} (expected {usual} given the rest)"
+def _most_blamed_slots(schema: Schema, blame: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For each of the (n, k) columns, the feature that gave it its blame."""
+    widest = max(map(len, schema.slots))
+    padded = np.array([slots + slots[:1] * (widest - len(slots)) for slots in schema.slots])
+    candidates = padded[columns]  # (n, k, widest)
+    best = blame[np.arange(len(blame))[:, None, None], candidates].argmax(axis=2)
+    return np.take_along_axis(candidates, best[:, :, None], axis=2)[:, :, 0]

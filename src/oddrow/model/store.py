@@ -1,9 +1,10 @@
-"""The model file: safetensors arrays, with JSON metadata, a format version and a checksum. It holds no code."""
+"""A model file's container: safetensors arrays and JSON, under a format number and a checksum. It holds no code."""
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -11,68 +12,95 @@ import safetensors.numpy
 
 from oddrow.errors import InputError
 from oddrow.files import PathLike, replacing
-from oddrow.maths.arrays import Params
 from oddrow.tables import limits
 
-FORMAT = 1
+FORMAT = 2
 _DTYPES = (np.float32, np.float64, np.int64)
 
+Tree = Any  # what JSON holds, and arrays
 
-def write(path: PathLike, arrays: Params, facts: dict[str, Any]) -> None:
-    flat = {name: np.asarray(array, order="C") for name, array in flatten(arrays).items()}
+
+class Part(NamedTuple):
+    """Each kind of part has its own line of versions, so one can change without touching the others."""
+
+    kind: str
+    version: int
+    content: Tree
+
+
+class Contents(NamedTuple):
+    format: int
+    arrays: dict[str, np.ndarray]
+    facts: Any
+
+
+def write(path: PathLike, parts: Mapping[str, Part]) -> None:
+    """An array is stored under its path, such as 'method.encoder.0.bias', and leaves a null in the JSON."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def without_arrays(node: Tree, name: str) -> Tree:
+        if isinstance(node, np.ndarray):
+            arrays[name] = np.asarray(node, order="C")
+            return None
+        if isinstance(node, dict):
+            return {key: without_arrays(value, f"{name}.{key}") for key, value in node.items()}
+        if isinstance(node, list):
+            return [without_arrays(value, f"{name}.{at}") for at, value in enumerate(node)]
+        return node
+
+    facts = {name: part._asdict() | {"content": without_arrays(part.content, name)} for name, part in parts.items()}
     text = json.dumps(facts, allow_nan=False)
     # One key, as safetensors would write several in a different order each time.
-    header = json.dumps({"format": FORMAT, "sha256": _checksum(flat, text), "facts": text})
-    content = safetensors.numpy.save(flat, {"oddrow": header})
+    header = json.dumps({"format": FORMAT, "sha256": _checksum(arrays, text), "facts": text})
+    content = safetensors.numpy.save(arrays, {"oddrow": header})
     limits.check(len(content), limits.MODEL_BYTES, "the model", "bytes")
     with replacing(path) as stream:
         stream.write(content)
 
 
-def read(path: PathLike) -> tuple[Params, dict[str, Any]]:
+def read(path: PathLike) -> Contents:
+    """An intact file of any format up to the present one."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such model file")
     limits.check(Path(path).stat().st_size, limits.MODEL_BYTES, f"{path}: the model file", "bytes")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()["oddrow"])
-            flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
         is_newer = header["format"] > FORMAT
-        is_intact = is_newer or (header["format"] == FORMAT and header["sha256"] == _checksum(flat, header["facts"]))
-        content = None if is_newer or not is_intact else (unflatten(flat), json.loads(header["facts"]))
+        is_intact = not is_newer and header["sha256"] == _checksum(arrays, header["facts"])
+        facts = json.loads(header["facts"], parse_constant=_refuse_constant) if is_intact else None
     except (safetensors.SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not an Oddrow model, or is cut short or damaged") from error
     if is_newer:
         raise InputError(
             f"{path} has model format {header['format']}, newer than this Oddrow reads ({FORMAT}); upgrade Oddrow"
         )
-    if content is None:
+    if not is_intact:
         raise InputError(f"{path} is damaged: its checksum does not match")
-    if not all(array.dtype in _DTYPES and np.isfinite(array).all() for array in flat.values()):
+    if not all(array.dtype in _DTYPES and np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{path} is damaged: it holds values that are not finite numbers")
-    return content
+    return Contents(header["format"], arrays, facts)
 
 
-def flatten(params: Params, prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in params.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
+def parts_of(contents: Contents) -> dict[str, Part]:
+    """What `write` was given."""
+    parts = {name: Part(**part) for name, part in contents.facts.items()}
+    for path, array in contents.arrays.items():
+        name, *steps, last = path.split(".")
+        node = parts[name].content
+        for step in steps:
+            node = node[int(step) if isinstance(node, list) else step]
+        node[last] = array
+    return parts
 
 
-def unflatten(flat: dict[str, Any]) -> Params:
-    params: Params = {}
-    for path, value in flat.items():
-        *parents, name = path.split(".")
-        branch = params
-        for parent in parents:
-            branch = branch.setdefault(parent, {})
-        branch[name] = value
-    return params
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a finite number")
 
 
-def _checksum(flat: dict[str, np.ndarray], text: str) -> str:
+def _checksum(arrays: dict[str, np.ndarray], text: str) -> str:
     digest = hashlib.sha256(text.encode())
-    for name, array in sorted(flat.items()):
+    for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
     return digest.hexdigest()

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from oddrow.api.estimators import DVAGMM, Detector, OutlierEstimator
 from oddrow.baselines import DAGMM, DCN, DSEBM, OCSVM, PAE, VAE
-from oddrow.estimators import DVAGMM, Detector, OutlierEstimator
 from oddrow.papers import datasets
 from oddrow.papers.datasets import Labelled
 from oddrow.papers.trials import Figures, Schedule, Trial, judge, split_generator

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from oddrow.api.estimators import ComplementaryVAE, Detector, OutlierEstimator
 from oddrow.baselines import VAE
-from oddrow.estimators import ComplementaryVAE, Detector, OutlierEstimator
 from oddrow.papers import datasets
 from oddrow.papers.datasets import Labelled
 from oddrow.papers.trials import Figures, Schedule, Trial, judge, split_generator

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import InputError
-from oddrow.tables.frames import as_frame
 from oddrow.tables.reading import read_table
+from oddrow.tables.series import from_matrix
 
 _MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 # Path in the data folder: address and SHA-256.
@@ -106,7 +106,7 @@ def _odds(name: str) -> Labelled:
     from scipy.io import loadmat
 
     arrays = loadmat(fetch(f"odds/{name}.mat"))
-    return Labelled(as_frame(arrays["X"].astype(float)), arrays["y"].ravel() == 1)
+    return Labelled(from_matrix(arrays["X"].astype(float)), arrays["y"].ravel() == 1)
 
 
 @cache
@@ -118,4 +118,4 @@ def mnist(part: str = "train") -> Labelled:
         return np.frombuffer(content, np.uint8, offset=header_bytes)
 
     pixels = unpacked("images-idx3", 16).reshape(-1, 784)
-    return Labelled(as_frame(pixels).cast(pl.Float32) / 255, unpacked("labels-idx1", 8))
+    return Labelled(from_matrix(pixels).cast(pl.Float32) / 255, unpacked("labels-idx1", 8))

@@ -1,18 +1,22 @@
 """The experiments' pictures."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from oddrow.analysis.plots import MUTED, NORMAL, ODD, tidied
+from oddrow.api.model import Model
+from oddrow.engine.scoring import score
 from oddrow.files import replacing
 from oddrow.maths import priors
-from oddrow.methods import dvagmm
-from oddrow.methods.variational import posterior
+from oddrow.methods.csvae import VaeParams
+from oddrow.methods.dvagmm import DvagmmParams
+from oddrow.methods.networks.variational import posterior
 from oddrow.papers import comparison, complement
 from oddrow.papers.trials import Schedule
+from oddrow.triage.charts import MUTED, NORMAL, ODD, tidied
 
 _POINTS = 1500
 _UNSEEN = "#e09f3e"
@@ -25,7 +29,8 @@ def for_comparison(summary: pl.DataFrame, schedule: Schedule, folder: Path) -> N
     estimator = comparison.methods(comparison.SETS[name])["DVAGMM-default"]
     model = schedule.applied(estimator, 0).fit(train.rows).fitted_model()
     test = test.take(np.arange(min(len(test.labels), 2 * _POINTS)))
-    z = model.scorer.measure(dvagmm.summarise, model.schema.cells(test.rows))
+    assert isinstance(model.scorer.params, DvagmmParams)
+    z = _measured(model, model.scorer.params.compression.summarise, test.rows)
     figure = _figure(9)
     for ax, across, title in zip(figure.subplots(1, 2), (0, -2), ("code", "cos(x, x′)"), strict=True):
         for part, colour, label in ((~test.labels, NORMAL, "normal"), (test.labels, ODD, "anomaly")):
@@ -61,17 +66,23 @@ def for_complement(summary: pl.DataFrame, schedule: Schedule, folder: Path) -> N
     train, tests = complement.split(grouping, schedule, run=0)
     estimator = complement.methods()["complementary"].set_params(latent_size=2)
     model = schedule.applied(estimator, 0).fit(*train).fitted_model()
-    figure = _figure(9)
+    assert isinstance(model.scorer.params, VaeParams)
+    encoder, figure = model.scorer.params.encoder, _figure(9)
     panels = figure.subplots(1, 2)
     for test, colour, label in zip(tests, (NORMAL, ODD, _UNSEEN), ("normal", "seen", "unseen"), strict=True):
-        cells = model.schema.cells(test.rows[:_POINTS])
-        both = model.scorer.measure(lambda params, rows: np.hstack(posterior(params, rows)), cells)
+        both = _measured(model, lambda rows: np.hstack(posterior(encoder, rows)), test.rows[:_POINTS])
         for ax, points in zip(panels, np.hsplit(both, 2), strict=True):
             ax.scatter(*points.T, s=6, color=colour, alpha=0.5, linewidths=0, label=label)
     tidied(panels[0], "μ₁", "μ₂")
     tidied(panels[1], "log σ₁²", "log σ₂²").legend(frameon=False, markerscale=2)
     figure.suptitle(f"The complementary VAE's latent space on {', '.join(grouping)}")
     _save(figure, folder / "complement-latent.png")
+
+
+def _measured(model: Model, function: Callable[[np.ndarray], np.ndarray], rows: pl.DataFrame) -> np.ndarray:
+    """A function of the rows as the model's method sees them."""
+    parts = score(model, model.runner(rows), lambda scored: model.scorer.measure(function, scored.features))
+    return np.concatenate(list(parts))
 
 
 def _figure(width: float) -> Figure:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.analysis.evaluation import Tally
+from oddrow.api.estimators import NetworkEstimator, OutlierEstimator
+from oddrow.engine.top import Top
 from oddrow.errors import InputError, OddrowWarning, TrainingError, listed
-from oddrow.estimators import NetworkEstimator, OutlierEstimator
 from oddrow.files import replacing
-from oddrow.model.top import Top
 from oddrow.tables.labels import LabelRule
 from oddrow.terminal import progress
 from oddrow.threads import cores, pipelined
+from oddrow.triage.evaluation import Tally
 
 KEYS = {"set": pl.String, "condition": pl.String, "method": pl.String, "run": pl.Int64, "schedule": pl.String}
 FIGURES = ("precision", "recall", "f1", "auroc")

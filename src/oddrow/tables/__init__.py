@@ -1,1 +1,1 @@
-"""Files to chunks, and columns to numbers. Knows no model."""
+"""Files and frames to chunks whose rows keep an identity, and back. Knows no model."""

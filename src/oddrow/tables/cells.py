@@ -1,9 +1,8 @@
 """What one cell means, however it is spelled."""
 
-import math
 import re
 import unicodedata
-from numbers import Real
+from collections.abc import Mapping
 
 from oddrow.errors import InputError, option, quoted
 
@@ -13,10 +12,7 @@ BLANKS = frozenset(
 )  # fmt: skip
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 
-_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
-_UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
-_POINT_GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{2,3})*,\d{3}|([ '’]\d{3})+)(\.\d*)?", re.ASCII)
-_COMMA_GROUPED = re.compile(r"[+-]?(\d{1,3}([. '’]\d{3})+|\d*),\d+([eE][+-]?\d+)?", re.ASCII)
+PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _AFFIXED = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.][\d.,' ]*?) ?([^\W\d_]{1,5}(?:/\w{1,3})?|°\w?|[%$€£¥]|)")
 
 
@@ -40,30 +36,6 @@ def split_unit(text: str) -> tuple[str, str]:
     return (parts[1] + parts[3], parts[2] + parts[4]) if parts else (text, "")
 
 
-def number_of(cell: object, unit: str = "") -> float | None:
-    """The cell's number, NaN if it is blank, or None if it is something else."""
-    if isinstance(cell, float | Real):
-        return float(cell)
-    text = text_of(cell).replace("−", "-")
-    if text.casefold() in BLANKS:
-        return math.nan
-    if text[0] == "(" and text[-1] == ")":
-        text = "-" + text[1:-1]
-    elif text[-1] == "-":
-        text = "-" + text[:-1]
-    if unit and (parts := split_unit(text))[1] == unit:
-        text = parts[0]
-    if _PLAIN.fullmatch(text):
-        return float(text)
-    if _UNCLEAR.fullmatch(text):
-        raise unclear_number(text)
-    if _POINT_GROUPED.fullmatch(text):
-        return float(re.sub("[, '’]", "", text))
-    if _COMMA_GROUPED.fullmatch(text):
-        return float(re.sub("[. '’]", "", text).replace(",", "."))
-    return None
-
-
 def unclear_number(text: str, place: str = "") -> InputError:
     remedy = option(
         "read_table's decimal='.' or decimal=',', or convert the column to numbers", "--decimal . or --decimal ,"
@@ -72,23 +44,18 @@ def unclear_number(text: str, place: str = "") -> InputError:
     return InputError(f"{place}{doubt}; settle it with {remedy}")
 
 
-def value_key(cell: object) -> str:
+def value_key(cell: object, truths: Mapping[str, float] = TRUTHS) -> str:
     """Equal for spellings of one value: 'TCP ' and 'tcp', '80' and '80.0', 'Yes' and 'true'."""
     text = text_of(cell)
-    if _PLAIN.fullmatch(text):
+    if PLAIN_NUMBER.fullmatch(text):
         whole, _, fraction = text.partition(".")
         # Long codes would lose digits as floats.
         if whole.isdigit() and not fraction.strip("0"):
             return whole.lstrip("0") or "0"
         return repr(float(text)).removesuffix(".0")
     folded = text.casefold().removesuffix(".")
-    if len(folded) > 1 and folded in TRUTHS:
-        return "true" if TRUTHS[folded] else "false"
+    if len(folded) > 1 and folded in truths:
+        return "true" if truths[folded] else "false"
     # In short or mixed-case codes the case is the meaning, as in Zeek's histories 'D', 'd' and 'ShAdDaf'.
     is_word = len(folded) > 2 and (text.isupper() or text.istitle() or text[1:].islower())
     return folded if is_word else text
-
-
-def category_key(cell: object) -> str:
-    """As `value_key`, and '' for every spelling of a blank."""
-    return "" if is_blank(cell) else value_key(cell)

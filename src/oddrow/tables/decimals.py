@@ -27,13 +27,14 @@ _OTHER = {".": ",", ",": "."}
 class DecimalMarks:
     """Rewrites numbers with a decimal point and no grouping, keeping what each chunk has shown.
 
-    `given` overrules all evidence. `assumed` stands in where there is none. With `doubt_points`,
-    as in files split by semicolons, '1.234' is no more certain than '1,234'.
+    `given` overrules all evidence. `assumed`, a model's own mark, stands in where there is none.
     """
 
     given: str | None = None
     assumed: str | None = None
-    doubt_points: bool = False
+    doubt_points: bool = False  # as in files split by semicolons, '1.234' is no more certain than '1,234'
+    trusts_points: bool = False  # text may have been typed numbers, so `assumed` alone cannot make '1.234' a thousand
+    refuses_unclear: bool = True
     by_column: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -49,13 +50,16 @@ class DecimalMarks:
         if not (any(has_comma) or self.doubt_points or self.usual == ","):
             return frame
         unclear = {name: self._weigh(frame[name]) for name in text}
-        rewritten = []
+        rewritten, hinted = [], None
+        keeps_points = self.trusts_points and not (self.given or self.by_column)
         for name, commas in zip(text, has_comma, strict=True):
             mark = self.given or self.by_column.get(name) or self.usual
             if mark is None and unclear[name] is not None:
                 mark = self._settle(name, unclear[name], commas)
-            if mark == "," or (mark and commas):
+                hinted = hinted or mark
+            if mark and (commas or (mark == "," and not keeps_points)):
                 rewritten.append(_with_point(frame[name], mark))
+        self.assumed = self.assumed or hinted
         return frame.with_columns(rewritten)
 
     def _weigh(self, column: pl.Series) -> pl.Series | None:
@@ -79,7 +83,7 @@ class DecimalMarks:
         beside_whole_numbers = cells.str.contains(r"^\s*-?\d{1,3}\s*$").any()
         if has_comma and beside_whole_numbers and not self.doubt_points:
             return "."
-        if has_comma or (beside_whole_numbers and self.doubt_points):
+        if self.refuses_unclear and (has_comma or (beside_whole_numbers and self.doubt_points)):
             raise unclear_number(cells[0], f"column {quoted(name)}: ")
         return None
 

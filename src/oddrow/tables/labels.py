@@ -9,14 +9,29 @@ import polars as pl
 
 from oddrow.errors import InputError, listed
 from oddrow.tables.cells import is_blank, text_of, value_key
-from oddrow.tables.frames import as_series, as_text, is_from
 
 UNLABELLED, NORMAL, ANOMALY = 0, 1, 2
-_AS_NUMBERS = {"True": "1", "true": "1", "False": "0", "false": "0"}  # in Python, True is 1
+_AS_NUMBERS = {"true": "1", "false": "0"}  # a boolean column is saved as either
 
 
 def label_key(label: object) -> str:
-    return value_key(label).casefold()
+    key = value_key(label).casefold()
+    return _AS_NUMBERS.get(key, key)
+
+
+def label_text(label: object) -> str:
+    """A label to show. A blank makes pandas hold whole numbers as floats, which must not show."""
+    text = text_of(label)
+    return text.removesuffix(".0") if text.lstrip("-").removesuffix(".0").isdigit() else text
+
+
+def several(labels: Any) -> tuple[object, ...]:
+    """From None, one label, or a collection of them."""
+    if isinstance(labels, set | frozenset):
+        return tuple(sorted(labels, key=str))
+    if isinstance(labels, tuple | list | np.ndarray):
+        return tuple(labels)
+    return () if labels is None else (labels,)
 
 
 @dataclass(frozen=True)
@@ -30,6 +45,16 @@ class LabelRule:
     def __post_init__(self) -> None:
         if both := [label for label in self.normal if label_key(label) in map(label_key, self.anomaly)]:
             raise InputError(f"{listed(both)} cannot mark both normal rows and anomalies")
+
+    @classmethod
+    def of_two_classes(cls, normal: Any, anomaly: Any) -> "LabelRule":
+        """If only normal labels are named, the rest are anomalies: the rule of the command, and of evaluation."""
+        normal, anomaly = several(normal), several(anomaly)
+        return cls(normal, anomaly, rest_are_anomalies=bool(normal) and not anomaly)
+
+    @property
+    def names_any(self) -> bool:
+        return bool(self.normal or self.anomaly)
 
     def status_of(self, label: object) -> int:
         key = label_key(label)
@@ -52,21 +77,3 @@ class LabelRule:
             return None
         seen = listed(sorted({text_of(label) for label in labels} - {""}), 40) or "none"
         return f"no row has the label {listed(absent)} (labels found: {seen})"
-
-
-def python_rule(normal: Any, anomaly: Any, rest_are_anomalies: bool = False) -> LabelRule:
-    def several(labels: Any) -> tuple[object, ...]:
-        is_many = isinstance(labels, tuple | list | set | frozenset | np.ndarray)
-        return (
-            () if labels is None else tuple(_AS_NUMBERS.get(str(one), one) for one in (labels if is_many else [labels]))
-        )
-
-    return LabelRule(several(normal), several(anomaly), rest_are_anomalies)
-
-
-def python_labels(y: Any, rows: int) -> pl.Series:
-    is_column = isinstance(y, pl.Series | list | tuple) or (is_from("pandas", y) and y.ndim == 1)
-    column = as_series(y if is_column else np.asarray(y).ravel())
-    if len(column) != rows:
-        raise InputError(f"y has {len(column):,} labels for {rows:,} rows")
-    return as_text(column).replace(_AS_NUMBERS)

@@ -17,10 +17,10 @@ from oddrow.files import PathLike
 from oddrow.tables.cells import BLANKS
 from oddrow.tables.formats import binary, records
 from oddrow.tables.formats.delimited import open_delimited
-from oddrow.tables.frames import as_text, flattened
 from oddrow.tables.header import ends_with_totals
 from oddrow.tables.names import positions
 from oddrow.tables.packing import Stream, expand, streams
+from oddrow.tables.series import as_text, flattened
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
 
 # Formats are known by their first bytes, as names such as conn.log.labeled and corrected.gz say nothing.
@@ -75,7 +75,7 @@ class Columns:
         return pl.DataFrame({name: _converted(frame, name, dtype) for name, dtype in self.schema.items()})
 
 
-class Table:
+class FileTable:
     """One or more files, read chunk by chunk. `names` gives paths other names in messages."""
 
     def __init__(self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}) -> None:
@@ -85,7 +85,7 @@ class Table:
         self.is_live = False
         for path in self.paths:
             self.first_sources.append(len(self.sources))
-            with _blaming(names.get(path, path)):
+            with _refusing_damage(names.get(path, path)):
                 for stream in streams(path):
                     self.is_live |= stream.is_live
                     # Whoever scores a stream wants it to go on after a bad line.
@@ -96,6 +96,15 @@ class Table:
         for source in self.sources:
             self.columns.include(source.schema)
         self.headings = self.sources[0].headings
+
+    @property
+    def name(self) -> str:
+        return self.sources[0].name if len(self.sources) == 1 else "the table"
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Reading ahead would hold a live row back until the next one came."""
+        return not self.is_live
 
     @property
     def schema(self) -> pl.Schema:
@@ -112,7 +121,7 @@ class Table:
     def chunks(self, first_source: int = 0) -> Iterator[Chunk]:
         for number, source in enumerate(self.sources, first_source):
             rows = 0
-            with _blaming(source.name):
+            with _refusing_damage(source.name):
                 for chunk in source.chunks():
                     if not chunk.is_sparse and ends_with_totals(chunk.values):
                         warn(f"{chunk.place(-1)}: skipped a row of totals")
@@ -143,7 +152,7 @@ def _open(stream: Stream, options: ReadOptions) -> Source:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _refusing_damage(name: str) -> Iterator[None]:
     """Turn what the parsing libraries raise on a damaged file into one line that names it."""
     try:
         yield
@@ -174,7 +183,7 @@ def read_table(
     """
     if not paths:
         raise InputError("name at least one file to read")
-    table = Table(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
+    table = FileTable(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
     parts = [chunk.values for chunk in table.chunks()] or [pl.DataFrame(schema=table.schema)]
     frame = pl.concat(parts, how="diagonal_relaxed")
     return pl.DataFrame([_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame])

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from oddrow.errors import InputError, option, warn
+from oddrow.tables.names import find
+from oddrow.tables.series import as_text
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """How a text file spells its rows. A model keeps it, to read a stream that starts with no header."""
+class Dialect(msgspec.Struct, frozen=True):
+    """How a table spells its rows. A model keeps it, to read a stream with no header, or a number like 1,234."""
 
     names: tuple[str, ...]
     delimiter: str = ","
@@ -40,6 +42,10 @@ class ReadOptions:
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"'):
             raise InputError("the delimiter must be one ASCII character, and not a quote or a line end")
 
+    @property
+    def expected_decimal(self) -> str | None:
+        return None if self.expected is None else self.expected.decimal
+
     def bad_line(self, source: str, line: int, fault: str) -> None:
         if not self.skip_bad_lines:
             remedy = option("skip_bad_lines=True", "--skip-bad-lines")
@@ -49,7 +55,10 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Chunk:
-    """`frame` holds the cells as they came; `values` the same rows flat, with plain decimal points."""
+    """`frame` holds the cells as they came; `values` the same rows flat, with plain decimal points.
+
+    A row's identity is its `position`, whichever way the table was cut into chunks; users know it by its `place`.
+    """
 
     frame: pl.DataFrame
     values: pl.DataFrame
@@ -58,9 +67,21 @@ class Chunk:
     is_sparse: bool = False  # an absent column is blank, not missing
     unit: str = "line"
     position: tuple[int, int] = (0, 0)  # which source, and how many of its rows came before
+    decimal: str | None = None  # the mark that the source's text has shown so far
+    has_names: bool = True
+    given_labels: pl.Series | None = None  # from outside the table, as Python's `y`
 
     def place(self, row: int) -> str:
-        return f"{self.source}, {self.unit} {self.lines[row]:,}"
+        return f"{self.where} {self.lines[row]:,}"
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}, {self.unit}" if self.source else self.unit
+
+    def labels(self, column: str | None) -> pl.Series | None:
+        """As text. None if the rows have none, as in a file that lacks the column."""
+        name = None if column is None else find(column, self.values.columns)
+        return as_text(self.values[name]) if name and self.given_labels is None else self.given_labels
 
     def part(self, rows: slice) -> "Chunk":
         return replace(self, frame=self.frame[rows], values=self.values[rows], lines=self.lines[rows])

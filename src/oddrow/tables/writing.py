@@ -14,7 +14,7 @@ import polars as pl
 
 from oddrow.errors import InputError, listed
 from oddrow.files import replacing
-from oddrow.tables.frames import as_text
+from oddrow.tables.series import as_text
 from oddrow.terminal import inert
 
 FORMATS = {

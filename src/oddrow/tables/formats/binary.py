@@ -12,10 +12,10 @@ import polars as pl
 from oddrow.errors import InputError, listed, option, quoted
 from oddrow.tables import limits
 from oddrow.tables.decimals import DecimalMarks
-from oddrow.tables.frames import as_frame, flattened, from_columns
 from oddrow.tables.header import LOOKED_AT, find_header, repeats_names
 from oddrow.tables.names import distinct, name_key
 from oddrow.tables.packing import Stream
+from oddrow.tables.series import flattened, from_columns, from_matrix
 from oddrow.tables.source import Chunk, ReadOptions, Source
 
 _CHUNK_CELLS = 2_000_000
@@ -33,12 +33,14 @@ def _source(
     names = dict(zip(schema, distinct(schema), strict=True))
 
     def chunks() -> Iterator[Chunk]:
-        marks, step = DecimalMarks(options.decimal), _CHUNK_CELLS // max(len(schema), 8)
+        is_sheet = numbers is not None  # where one column can mix typed numbers with text
+        marks = DecimalMarks(options.decimal, options.expected_decimal, trusts_points=is_sheet)
+        step = _CHUNK_CELLS // max(len(schema), 8)
         for start in range(0, height, step):
             frame = rows(start, step).rename(names)
             stop = start + frame.height
             lines = np.arange(start + 1, stop + 1) if numbers is None else numbers[start:stop]
-            yield Chunk(frame, marks.apply(flattened(frame)), name, lines, unit="row")
+            yield Chunk(frame, marks.apply(flattened(frame)), name, lines, unit="row", decimal=marks.usual)
 
     headings = {new: old for old, new in names.items()}
     return Source(name, pl.Schema(zip(names.values(), schema.values(), strict=True)), chunks, headings=headings)
@@ -89,7 +91,7 @@ def _of_arrays(name: str, arrays: dict[str, np.ndarray], options: ReadOptions) -
             elif array.ndim == 1 or array.shape[1] == 1:
                 parts.append(from_columns([key], [array.ravel()]))
             else:
-                parts.append(as_frame(array).select(pl.all().name.prefix(f"{key}." if matrices > 1 else "")))
+                parts.append(from_matrix(array).select(pl.all().name.prefix(f"{key}." if matrices > 1 else "")))
         return pl.DataFrame([column for part in parts for column in part])
 
     return _source(name, rows(0, 0).schema, len(next(iter(arrays.values()))), rows, options)

@@ -3,7 +3,6 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -35,13 +34,10 @@ def open_delimited(stream: Stream, options: ReadOptions) -> Source:
     limits.check(len(names), limits.COLUMNS, f"{stream.name}: the number of columns", "columns")
 
     def chunks() -> Iterator[Chunk]:
-        reader = _Reader(stream.name, opening, options, stream.is_live)
-        yield from reader.read(blocks)
-        source.dialect = replace(opening.dialect, decimal=reader.marks.usual)
+        return _Reader(stream.name, opening, options, stream.is_live).read(blocks)
 
     headings = dict(zip(names, opening.headings, strict=True))
-    source = Source(stream.name, pl.Schema(dict.fromkeys(names, pl.String)), chunks, opening.dialect, headings)
-    return source
+    return Source(stream.name, pl.Schema(dict.fromkeys(names, pl.String)), chunks, opening.dialect, headings)
 
 
 class _Reader:
@@ -217,7 +213,8 @@ class _Reader:
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:
         needs_marks = frame.height and (may_have_commas or self.marks.usual == ",")
-        return Chunk(frame, self.marks.apply(frame) if needs_marks else frame, self.source, lines)
+        values = self.marks.apply(frame) if needs_marks else frame
+        return Chunk(frame, values, self.source, lines, decimal=self.marks.usual)
 
 
 def _quotes_are_plain(raw: np.ndarray, delimiter: str) -> bool:

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
+
+from msgspec.structs import replace
 
 from oddrow.errors import InputError, option
 from oddrow.tables import limits

@@ -10,8 +10,8 @@ import polars as pl
 from oddrow.errors import InputError
 from oddrow.tables import limits
 from oddrow.tables.decimals import DecimalMarks
-from oddrow.tables.frames import flattened
 from oddrow.tables.packing import Stream, line_blocks, peek
+from oddrow.tables.series import flattened
 from oddrow.tables.source import Chunk, ReadOptions, Source
 
 _BULK_BYTES = 2**16  # a smaller block is quicker through the json module
@@ -31,9 +31,9 @@ def open_json_lines(stream: Stream, options: ReadOptions) -> Source:
                 yield frame, lines
 
     def chunks() -> Iterator[Chunk]:
-        marks = DecimalMarks(options.decimal)
+        marks = _marks(options)
         for frame, lines in frames(blocks(), options):
-            yield Chunk(frame, marks.apply(flattened(frame)), stream.name, lines, is_sparse=True)
+            yield Chunk(frame, marks.apply(flattened(frame)), stream.name, lines, is_sparse=True, decimal=marks.usual)
 
     # A key may first appear on the last line, and a table's columns are needed before its first row.
     shapes = [frame.clear() for frame, _ in frames(iter([head]) if stream.is_live else blocks(), None)]
@@ -57,9 +57,14 @@ def open_json_array(stream: Stream, options: ReadOptions) -> Source:
     if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
         raise InputError(f"{stream.name}: expected a JSON array of objects, one for each row")
     frame = _frame_of(records, stream.name)
-    values = DecimalMarks(options.decimal).apply(flattened(frame))
-    chunk = Chunk(frame, values, stream.name, np.arange(1, frame.height + 1), is_sparse=True, unit="row")
+    marks, lines = _marks(options), np.arange(1, frame.height + 1)
+    values = marks.apply(flattened(frame))
+    chunk = Chunk(frame, values, stream.name, lines, is_sparse=True, unit="row", decimal=marks.usual)
     return Source(stream.name, frame.schema, lambda: iter([chunk] if frame.height else []))
+
+
+def _marks(options: ReadOptions) -> DecimalMarks:
+    return DecimalMarks(options.decimal, options.expected_decimal, trusts_points=True)
 
 
 def common_schema(schemas: list[pl.Schema]) -> pl.Schema:

@@ -1,0 +1,80 @@
+"""From options to what the engine is asked for."""
+
+from argparse import Namespace
+from dataclasses import fields
+
+import polars as pl
+
+from oddrow.engine.request import FitRequest, check_label_column
+from oddrow.engine.results import Additions, Explained, Output
+from oddrow.engine.top import Top
+from oddrow.errors import InputError, quoted
+from oddrow.methods.base import Recipe
+from oddrow.methods.registry import METHODS, choices
+from oddrow.model.calibration import USUAL_RATE
+from oddrow.model.fitted import FittedModel
+from oddrow.tables.labels import LabelRule
+from oddrow.tables.names import column_named, name_key
+from oddrow.tables.reading import FileTable
+from oddrow.tables.writing import Writer, format_of
+
+
+def fit_request(options: Namespace, table: FileTable) -> FitRequest:
+    method = choices()[options.method]
+    return FitRequest(
+        method=method,
+        labels=label_rule(options),
+        roles=_roles(options, table),
+        label_column=label_column(options, table),
+        recipe=_recipe(options, METHODS[method].recipe),
+        false_alarm_rate=options.false_alarm_rate or USUAL_RATE,
+        seed=options.seed,
+    )
+
+
+def label_rule(options: Namespace) -> LabelRule:
+    rule = LabelRule.of_two_classes(options.normal, options.anomaly)
+    if options.label is None and rule.names_any:
+        raise InputError("--normal and --anomaly need --label, to name the column that holds them")
+    check_label_column(options.label, rule)
+    return rule
+
+
+def label_column(options: Namespace, table: FileTable) -> str | None:
+    """A file without the column is unlabelled, but some file must have it."""
+    return None if options.label is None else column_named(options.label, table.flat_names)
+
+
+def top_of(options: Namespace) -> Top | None:
+    return None if options.top is None else Top.of(options.top)
+
+
+def output_of(options: Namespace, model: FittedModel, table: FileTable) -> Output:
+    explained: Explained = "none"
+    if options.explain or options.explain_all:
+        explained = "all" if options.explain_all and not options.only_flagged else "flagged"
+    additions = Additions.after(table.schema.names(), explained)
+    columns = pl.Schema({**table.schema, **additions.schema})
+    file_format = format_of(options.output, options.format)
+    writer = Writer(options.output, file_format, columns, table.headings, escape_formulas=not options.no_escape)
+    return Output(model, table.columns, additions, writer, options.only_flagged)
+
+
+def _recipe(options: Namespace, kind: type[Recipe]) -> Recipe:
+    """--clean is no error for a method without that setting: such a method takes its rows as clean anyway."""
+    given = {"assume_clean": options.clean, "epochs": options.epochs}
+    known = {setting.name for setting in fields(kind)}
+    if options.epochs is not None and "epochs" not in known:
+        raise InputError(f"--epochs is for a method that trains a network, which --method {options.method} does not")
+    return kind(**{name: value for name, value in given.items() if name in known})
+
+
+def _roles(options: Namespace, table: FileTable) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    known = set(map(name_key, table.flat_names))
+    for role in ("ignore", "number", "category"):
+        for given in getattr(options, role):
+            for name in [given] if name_key(given) in known else given.split(","):
+                if roles.setdefault(column_named(name, table.flat_names), role) != role:
+                    raise InputError(f"column {quoted(name)} is given two roles")
+    return roles

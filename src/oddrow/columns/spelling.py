@@ -1,0 +1,57 @@
+"""How a model reads a cell's text. The word lists are saved with it, so later ones cannot change its scores."""
+
+import math
+import re
+from dataclasses import dataclass
+from numbers import Real
+
+from oddrow.tables.cells import BLANKS, PLAIN_NUMBER, TRUTHS, split_unit, text_of, unclear_number, value_key
+
+_UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_POINT_GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{2,3})*,\d{3}|([ '’]\d{3})+)(\.\d*)?", re.ASCII)
+_COMMA_GROUPED = re.compile(r"[+-]?(\d{1,3}([. '’]\d{3})+|\d*),\d+([eE][+-]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """To read a cell differently, add a field here, and have the migration set it to the earlier reading."""
+
+    blanks: tuple[str, ...]
+    truths: dict[str, float]
+
+    @classmethod
+    def present(cls) -> "Spelling":
+        return cls(tuple(sorted(BLANKS)), dict(TRUTHS))
+
+    def is_blank(self, cell: object) -> bool:
+        return text_of(cell).casefold() in self.blanks
+
+    def truth_of(self, cell: object) -> float | None:
+        return self.truths.get(text_of(cell).casefold())
+
+    def category_key(self, cell: object) -> str:
+        """Equal for spellings of one value, and '' for every spelling of a blank."""
+        return "" if self.is_blank(cell) else value_key(cell, self.truths)
+
+    def number_of(self, cell: object, unit: str = "") -> float | None:
+        """The cell's number, NaN if it is blank, or None if it is something else."""
+        if isinstance(cell, float | Real) and not isinstance(cell, bool):
+            return float(cell)
+        text = text_of(cell).replace("−", "-")
+        if not text or text.casefold() in self.blanks:
+            return math.nan
+        if text[0] == "(" and text[-1] == ")":
+            text = "-" + text[1:-1]
+        elif text[-1] == "-":
+            text = "-" + text[:-1]
+        if unit and (parts := split_unit(text))[1] == unit:
+            text = parts[0]
+        if PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        if _UNCLEAR.fullmatch(text):
+            raise unclear_number(text)
+        if _POINT_GROUPED.fullmatch(text):
+            return float(re.sub("[, '’]", "", text))
+        if _COMMA_GROUPED.fullmatch(text):
+            return float(re.sub("[. '’]", "", text).replace(",", "."))
+        return None

@@ -1,0 +1,47 @@
+"""Estimating which held-out scores belong to normal rows, when the unlabelled rows may hold anomalies.
+
+A long tail is not enough, as normal rows have those too. The oddest rows are set aside only if they
+stand apart in two ways at once: a valley in the scores below them, and distance from the other rows.
+"""
+
+import numpy as np
+
+_LARGEST_SHARE = 0.3
+_FEWEST_ROWS, _FEWEST_LEVELS = 3, 15
+_WINDOW = 0.4  # half the width in which scores are counted, in deviations of their bulk
+_FARTHEST_CELL = 8.0  # deviations; one column alone must not make a group distant
+_EVIDENCE = 12.5  # the valley's depth times the mean squared deviations of the group above it
+_FLAT = 0.7  # about the depth that noise alone gives a level stretch of scores
+_MOST_ROWS = 4000
+
+
+def normal_ceiling(scores: np.ndarray, inputs: np.ndarray) -> float:
+    """The score above which rows are taken for anomalies; infinity if none stand apart."""
+    ordered = np.sort(scores)
+    lowest, highest = (ordered[int((1 - _LARGEST_SHARE) * len(ordered))], ordered[-min(_FEWEST_ROWS, len(ordered))])
+    # Among a few much-repeated rows every gap is a valley.
+    if not highest > lowest or len(np.unique(ordered[ordered <= lowest])) < _FEWEST_LEVELS:
+        return np.inf
+    above_median = ordered[ordered > np.median(ordered)]
+    window = _WINDOW * (np.quantile(above_median, 0.68) - np.median(ordered))
+    levels = np.linspace(lowest, highest, 256)
+    crowding = np.searchsorted(ordered, levels + window, "right") - np.searchsorted(ordered, levels - window)
+    # The root is the count's noise, which a valley must be deeper than.
+    depths = np.maximum.accumulate(crowding[::-1])[::-1] / (crowding + np.sqrt(crowding) / 2 + 1.5)
+    step = -(-len(scores) // _MOST_ROWS)
+    evidence = {}
+    for stretch in np.array_split(np.arange(len(levels) - 1), 16):
+        at = stretch[depths[stretch].argmax()]
+        if depths[at] > 1:
+            evidence[levels[at]] = (depths[at] - _FLAT) * _distance(inputs[::step], scores[::step] > levels[at])
+    best = max(evidence, key=evidence.__getitem__, default=np.inf)
+    return float(best) if evidence.get(best, 0) > _EVIDENCE else np.inf
+
+
+def _distance(inputs: np.ndarray, is_above: np.ndarray) -> float:
+    """The typical mean squared deviation of a row above from the rows below."""
+    below, varies = inputs[~is_above], np.ptp(inputs, axis=0) > 0
+    if not (is_above.any() and len(below) and varies.any()):
+        return 0.0
+    deviations = np.abs(inputs[is_above] - below.mean(axis=0)) / (below.std(axis=0) + 1e-3)
+    return float(np.median((np.minimum(deviations[:, varies], _FARTHEST_CELL) ** 2).mean(axis=1)))

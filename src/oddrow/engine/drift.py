@@ -1,0 +1,51 @@
+"""Whether scored rows were flagged as often as the model expects, and if not, which columns moved."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddrow.engine.scoring import Scored
+from oddrow.errors import counted, listed
+from oddrow.model.calibration import percent
+from oddrow.model.fitted import FittedModel
+
+_MOVED = 0.1  # of a column's distribution, before the column is named
+_MOST_MOVED = 3
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How many rows were over the model's threshold, and the sum of their profiles."""
+
+    rows: int = 0
+    flagged: int = 0
+    profile: np.ndarray = field(default_factory=lambda: np.zeros(()))
+
+    @classmethod
+    def of(cls, model: FittedModel, scored: Scored) -> "Drift":
+        rows = len(scored.scores)
+        return cls(
+            rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.lens.profile(scored.features)
+        )
+
+    def __add__(self, other: "Drift") -> "Drift":
+        return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
+
+    def describe(self, model: FittedModel, verb: str = "flagged") -> str:
+        rate = model.calibration.rate_that_holds
+        line = (
+            f"{self.flagged:,} of {counted(self.rows, 'row')} {verb} ({percent(self.flagged / self.rows)}); "
+            f"{'an estimated ' * model.calibration.is_estimate}{percent(rate)} of normal rows would be."
+        )
+        expected = rate * self.rows
+        is_far = (
+            abs(self.flagged - expected) > 4 * np.sqrt(expected) + 1 and not expected / 10 < self.flagged < 3 * expected
+        )
+        if not is_far or model.folds:  # a scan is its own training file
+            return line
+        movement = model.schema.by_column(model.explainer.movement(self.profile / self.rows)[None])[0]
+        ranked = np.argsort(-movement, kind="stable")[:_MOST_MOVED]
+        moved = [model.schema.used[at].name for at in ranked if movement[at] > movement.max() / 2]
+        if self.flagged < expected and movement.max() < _MOVED:
+            return line
+        return f"{line} Moved most since training: {listed(moved)}."

@@ -1,0 +1,106 @@
+"""Fitting the mixture that explains alarms."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from oddrow.columns.schema import Schema
+from oddrow.maths import clustering
+from oddrow.maths.params import as_single, single_precision
+from oddrow.maths.robust import finite, typical_deviation
+from oddrow.methods.scaling import flag_count
+from oddrow.model.explainer import Explainer, FullPrecision, Lens, LowRankPrecision, NumberDensity, Reading
+
+_KNEE = 2.5  # typical deviations; asinh bends here
+_COMPONENTS, _POOLING, _RIDGE = 24, 1.0, 0.002
+_NUMBER_OFFSET = -2.0  # leaving out a number changes the density's dimension; this makes blames comparable
+_WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
+_PRODUCTS = 32_000  # multiplications that explaining one row may take
+_NEVER_SEEN = 30.0  # blame for what training never showed
+
+
+def fit_explainer(schema: Schema, features: np.ndarray, rng: np.random.Generator) -> Explainer:
+    raw = features[:, : schema.number_count]
+    numbers = finite(raw)
+    is_blank = np.isnan(numbers)
+    median, typical = typical_deviation(numbers)
+    is_constant, blank_columns = typical == 0, np.flatnonzero(is_blank.any(axis=0))
+    blanks = len(blank_columns)
+    sizes = np.array([2] * blanks + [flag_count(category) + 2 for category in schema.categories], int)
+    lens = Lens(
+        median=median,
+        knee=np.where(is_constant, 1e-4 * np.maximum(np.abs(median), 1), _KNEE * typical),
+        gain=np.ones(len(median), np.float32),
+        had_infinity=as_single(np.isinf(raw).any(axis=0)),
+        blank_columns=blank_columns,
+        last_outcomes=sizes[blanks:] - 1,
+        starts=np.cumsum(sizes) - sizes,
+        outcome_count=int(sizes.sum()),
+    )
+    lens = replace(lens, gain=as_single(1 / np.where(is_constant, 1, lens(features).numbers.std(axis=1) + 1e-6)))
+    reading = lens(features)
+    groups = _groups(reading, lens, rng)
+    shares, overall = _outcome_shares(reading, groups, lens)
+    # Each category's first outcome is "unseen", and its last "any other".
+    commonest = [
+        shares[:, start : start + last].argmax(axis=1) - 1
+        for start, last in zip(lens.starts[blanks:], lens.last_outcomes, strict=True)
+    ]
+    is_new = np.isin(np.arange(len(overall)), lens.starts[blanks:]) & (overall < 0.005 + 0.2 / len(groups))
+    ordered, tail = np.sort(np.where(is_blank, median, numbers).T, axis=1), len(features) // 200
+    return Explainer(
+        lens=lens,
+        density=single_precision(_fit_numbers(reading.numbers.T, groups, rng)),
+        log_shares=as_single(np.log(shares)),
+        commonest=as_single(np.array(commonest, int).reshape(-1, len(shares)).T),
+        lowest=reading.numbers.min(axis=1),
+        highest=reading.numbers.max(axis=1),
+        range=ordered[:, [0, -1]],
+        usual=ordered[:, [tail, -1 - tail]],
+        is_whole=as_single((ordered == ordered.round()).all(axis=1)),
+        profile=lens.profile(features),
+        offsets=np.full(len(median), _NUMBER_OFFSET, np.float32),
+        outcome_offsets=as_single(_NEVER_SEEN * is_new - np.log(np.repeat(sizes, sizes))),
+        surprise=as_single(_NEVER_SEEN * is_constant),
+        blank_surprise=as_single(np.where(is_blank.any(axis=0), -10.0, _NEVER_SEEN)),
+    )
+
+
+def _groups(reading: Reading, lens: Lens, rng: np.random.Generator) -> np.ndarray:
+    count, rows = reading.numbers.shape
+    components = min(_COMPONENTS, _PRODUCTS // max(count, 1) ** 2, 800 // (count + len(lens.starts)), rows // 60)
+    if components < 2:
+        return np.zeros(rows, int)
+    flags = np.zeros((rows, lens.outcome_count), np.float32)
+    flags[np.arange(rows), reading.outcomes] = 2.0
+    return clustering.k_means(np.c_[reading.numbers.T, flags], components, rng, rounds=8)[1]
+
+
+def _fit_numbers(numbers: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> NumberDensity:
+    count, shares = numbers.shape[1], np.bincount(groups) / len(groups)
+    if count == 0:
+        empty = np.zeros((len(shares), 0))
+        return NumberDensity(np.log(shares), empty, FullPrecision(np.zeros((len(shares), 0, 0))), empty)
+    # With few rows for the columns, a weak ridge would find exact relations that are only chance.
+    ridge = _RIDGE + 0.5 * min(1.0, count / len(numbers)) ** 2
+    if count <= _WIDEST_FULL:
+        fitted = clustering.shrunk_mixture(numbers, groups, _POOLING, ridge, rng)
+        precisions = np.linalg.inv(fitted.covariances)
+        log_peaks = np.log(shares) + np.linalg.slogdet(precisions)[1] / 2
+        return NumberDensity(log_peaks, fitted.means, FullPrecision(precisions), np.linalg.diagonal(precisions))
+    mean = numbers.mean(axis=0, keepdims=True)
+    centred = numbers - mean
+    axes = clustering.principal_axes(centred, min(_RANK, len(numbers) // 4 + 1), rng)
+    variances = (centred @ axes).var(axis=0)
+    noise = max(centred.var(axis=0).sum() - variances.sum(), 0) / count + ridge
+    factors = axes * np.sqrt(1 / noise - 1 / (variances + noise))
+    diagonals = 1 / noise - (factors**2).sum(axis=1)[None]
+    return NumberDensity(np.zeros(1), mean, LowRankPrecision(float(1 / noise), factors), diagonals)
+
+
+def _outcome_shares(reading: Reading, groups: np.ndarray, lens: Lens) -> tuple[np.ndarray, np.ndarray]:
+    """Each outcome's share in each component, drawn a little to its share overall; and that."""
+    shape = groups.max() + 1, lens.outcome_count
+    pairs = (groups * lens.outcome_count + reading.outcomes).ravel()
+    counts = np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
+    overall = (counts.sum(axis=0) + 0.1) / len(groups)
+    return (counts + overall) / (np.bincount(groups)[:, None] + 1), overall

@@ -1,0 +1,82 @@
+"""From a sample of a table to the rows that a method is fitted on."""
+
+import numpy as np
+import polars as pl
+
+from oddrow.columns.roles import infer_schema
+from oddrow.columns.schema import Schema
+from oddrow.engine.folds import Job
+from oddrow.engine.request import FitRequest
+from oddrow.engine.sampling import Sample
+from oddrow.errors import InputError, counted, listed, option, warn
+from oddrow.maths.fingerprints import fingerprints
+from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
+
+_DROPPED = -1  # a status, beside those of labels
+_GIVEAWAY_LABELS, _GIVEAWAY_ACCURACY = 20, 0.99
+
+
+def prepare(sample: Sample, request: FitRequest) -> Job:
+    """Decide the schema, and put the rows in an order that follows from their content alone."""
+    status, is_echo = sample.about["status"].to_numpy(), sample.about["is_echo"].to_numpy()
+    is_ordinary = status != ANOMALY
+    if is_ordinary.sum() < 2:
+        raise InputError(
+            "fitting needs at least 2 rows that are not labelled anomalies; "
+            f"got {is_ordinary.sum()} among {counted(len(status), 'sample')}"
+        )
+    # A scored file beside its original repeats it, and would make every identifier look like a category.
+    is_original = is_ordinary & ~is_echo
+    deciding = sample.rows.filter(pl.Series(is_original if is_original.sum() > 1 else is_ordinary))
+    schema = infer_schema(deciding, request.roles, sample.counts if sample.is_partial else {}, sample.has_names)
+    features = schema.encode(schema.select(sample.rows), sample.place)
+    hashes = fingerprints(features)
+    status = _without_twins(hashes, status, sample.about["has_labels"].to_numpy(), is_echo)
+    order = np.lexsort((status, hashes))
+    rows, anomalies = order[np.isin(status[order], (UNLABELLED, NORMAL))], order[status[order] == ANOMALY]
+    if len(rows) < 2 or hashes[rows[0]] == hashes[rows[-1]]:
+        raise InputError("every column is constant in the training rows, so there is nothing to learn")
+    ordinary = schema.without_singletons(features.T[:, rows].T)
+    job = Job(request.recipe, schema, ordinary, status[rows] == NORMAL, features[anomalies], request.verbose)
+    _warn_of_giveaways(schema, job.features, job.anomalies)
+    return job
+
+
+def _without_twins(hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarray, is_echo: np.ndarray) -> np.ndarray:
+    """Statuses once feedback has replaced the rows that it repeats."""
+    is_original, status = ~has_labels & ~is_echo, status.copy()
+    if is_original.all() or not (is_original.any() or is_echo.any()):
+        return status
+    labelled = {kind: hashes[status == kind] for kind in (NORMAL, ANOMALY)}
+    status[is_echo & (status == UNLABELLED) & np.isin(hashes, hashes[~is_echo])] = _DROPPED
+    is_open = status == UNLABELLED
+    status[is_open & np.isin(hashes, labelled[ANOMALY])] = _DROPPED
+    twins = np.flatnonzero(is_open & np.isin(hashes, labelled[NORMAL]))
+    status[twins] = NORMAL
+    status[twins[np.unique(hashes[twins], return_index=True)[1]]] = _DROPPED
+    return status
+
+
+def _warn_of_giveaways(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarray) -> None:
+    """A column that alone tells labelled anomalies from the rest is often made from the label."""
+    if min(len(ordinary), len(anomalies)) < _GIVEAWAY_LABELS:
+        return
+    ordinary, anomalies = (np.nan_to_num(rows[:: -(-len(rows) // 5000)], nan=-1e308) for rows in (ordinary, anomalies))
+    telling = [
+        column.name
+        for column, slots in zip(schema.used, schema.slots, strict=True)
+        if any(_gives_away(schema.features[slot].kind, ordinary[:, slot], anomalies[:, slot]) for slot in slots)
+    ]
+    if telling:
+        remedy = option("column_roles={name: 'ignore'}", "--ignore")
+        warn(f"{listed(telling)} alone can give the label away; if that is an accident, use {remedy}")
+
+
+def _gives_away(kind: str, ordinary: np.ndarray, anomalies: np.ndarray) -> bool:
+    values, codes = np.unique(np.r_[ordinary, anomalies], return_inverse=True)
+    usual, odd = (np.bincount(part, minlength=len(values)) / len(part) for part in np.split(codes, [len(ordinary)]))
+    if kind == "category":
+        anomalies_share_a_value = len(anomalies) > 1000 and odd.max() > 0.999
+        return bool(np.abs(usual - odd).sum() / 2 > (0.7 if anomalies_share_a_value else _GIVEAWAY_ACCURACY))
+    only_anomalies_raise_it = kind == "boolean" and usual.max() > 0.9999
+    return bool(np.abs(np.cumsum(usual - odd)).max() > (0.1 if only_anomalies_raise_it else _GIVEAWAY_ACCURACY))

@@ -1,0 +1,74 @@
+"""Where the work on a table's chunks runs. The engine says what to do with one chunk, and a runner does it to all."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from oddrow.tables.source import Chunk, Dialect
+from oddrow.terminal import progress
+from oddrow.threads import cores, pipelined, serial_blas
+
+Result = TypeVar("Result")
+Work = Callable[[Chunk], Result]
+Merge = Callable[[Iterable[Result]], Result | None]  # None for no results
+
+
+class Table(Protocol):
+    """Files, or a table in memory."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def dialect(self) -> Dialect: ...
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether to work on several chunks at once."""
+
+    def chunks(self) -> Iterator[Chunk]: ...
+
+
+class Runner(Protocol):
+    """`title` names the work in a progress bar."""
+
+    @property
+    def table(self) -> Table:
+        """For its name and dialect. Its rows may be elsewhere."""
+
+    @property
+    def folder(self) -> Path | None:
+        """Where scratch files are in sight of the workers; None for the system's temporary folder."""
+
+    def each(self, work: Work[Result], title: str) -> Iterator[Result]:
+        """The result of each chunk, in order."""
+
+    def merged(self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
+        """All results as one. `merge` may be applied to runs of them, and again to what it gave."""
+
+
+@dataclass(frozen=True)
+class Local:
+    """On this machine's cores, in bounded memory."""
+
+    table: Table
+    shows_progress: bool = False
+    folder: Path | None = None
+
+    def each(self, work: Work[Result], title: str = "") -> Iterator[Result]:
+        chunks = self._watched(title)
+        with serial_blas():
+            yield from pipelined(work, chunks, cores()) if self.table.reads_ahead else map(work, chunks)
+
+    def merged(self, work: Work[Result], merge: Merge[Result], title: str = "") -> Result | None:
+        # Nobody waits for one chunk's result here, so even a pipe is read ahead.
+        return merge(pipelined(work, self._watched(title), cores()))
+
+    def _watched(self, title: str) -> Iterator[Chunk]:
+        rows = 0
+        with progress(title, None, self.shows_progress) as advance:
+            for chunk in self.table.chunks():
+                yield chunk
+                rows += chunk.frame.height
+                advance(0, f"{rows:,} rows")

@@ -1,0 +1,155 @@
+"""A uniform sample of bounded size from any number of chunks, with categories counted over all rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from oddrow.columns.category import MOST_VALUES
+from oddrow.columns.reading import commonest, count_values, plain_numbers
+from oddrow.columns.survey import is_code_name
+from oddrow.engine.request import FitRequest
+from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
+from oddrow.tables.names import earlier_results, find
+from oddrow.tables.source import Chunk
+
+MOST_ROWS = 200_000
+MOST_CELLS = 10_000_000
+MOST_ANOMALIES = 10_000
+_FEWEST_ROWS = 5000
+_FEW_CONFIRMED = 1000  # so few confirmed normal rows are feedback, and each one is kept
+_MOST_LABELS = 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Every row draws a random key and the smallest keys stay, so samples of parts merge into one of the whole.
+
+    `about` has, for each row: key, status, source, line, whether its file `has_labels`, and whether
+    it `is_echo`, a row that Oddrow wrote.
+    """
+
+    rows: pl.DataFrame
+    about: pl.DataFrame
+    totals: Counter[int]
+    labels: Counter[str]
+    counts: dict[str, pl.DataFrame]
+    has_names: bool
+    decimal: str | None
+    cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
+
+    @classmethod
+    def of(cls, chunk: Chunk, request: FitRequest) -> "Sample":
+        """All rows of one chunk. A row's key follows from its position, however the table is cut into chunks."""
+        source, before = chunk.position
+        keys = np.random.Generator(np.random.PCG64([request.seed, source]).advance(before))
+        rows, labels = chunk.values, chunk.labels(request.label_column)
+        if request.label_column is not None and (name := find(request.label_column, rows.columns)):
+            rows = rows.drop(name)
+        status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
+        is_echo = _is_echo(chunk.values)
+        about = pl.DataFrame({"key": keys.random(len(status)), "status": status, "is_echo": is_echo}).with_columns(
+            source=pl.lit(chunk.where, pl.Categorical),
+            line=pl.Series(chunk.lines, dtype=pl.Int64),
+            has_labels=labels is not None,
+        )
+        is_counted = pl.Series((status != ANOMALY) & ~is_echo)
+        return cls(
+            rows,
+            about,
+            totals=Counter(dict(enumerate(np.bincount(status).tolist()))),
+            labels=Counter({} if labels is None else dict(commonest(count_values(labels), _MOST_LABELS).rows())),
+            counts={name: count_values(rows[name].filter(is_counted)) for name in _countable(rows, request)},
+            has_names=chunk.has_names,
+            decimal=chunk.decimal,
+        )
+
+    @property
+    def is_partial(self) -> bool:
+        return self.rows.height < self.totals.total()
+
+    @property
+    def capacity(self) -> int:
+        return max(_FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // max(self.rows.width, 1)))
+
+    def place(self, row: int) -> str:
+        return f"{self.about['source'][row]} {self.about['line'][row]:,}"
+
+    def below(self, cutoffs: tuple[float, float, float]) -> "Sample":
+        keep = pl.Series(self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()])
+        if keep.all():
+            return replace(self, cutoffs=cutoffs)
+        return replace(self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs)
+
+    def trimmed(self) -> "Sample":
+        keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()
+
+        def cutoff(among: np.ndarray, most: int, earlier: float) -> float:
+            return float(np.partition(keys[among], most - 1)[most - 1]) if among.sum() > most else earlier
+
+        ordinary = cutoff(status != ANOMALY, self.capacity, self.cutoffs[UNLABELLED])
+        confirmed = max(ordinary, cutoff(status == NORMAL, _FEW_CONFIRMED, self.cutoffs[NORMAL]))
+        anomalies = cutoff(status == ANOMALY, min(MOST_ANOMALIES, self.capacity), self.cutoffs[ANOMALY])
+        return self.below((ordinary, confirmed, anomalies))
+
+
+def merge(samples: Iterable[Sample]) -> Sample | None:
+    """One bounded sample from many, taken one at a time. None if there are none."""
+    held: list[Sample] = []
+    for sample in samples:
+        held.append(sample.below(held[0].cutoffs) if held else sample)
+        waiting = sum(part.rows.height for part in held[1:])
+        if waiting > sample.capacity // 2 or len(held) > 32:
+            held = [_joined(held)]
+    return _joined(held) if held else None
+
+
+def _joined(samples: list[Sample]) -> Sample:
+    tallies: dict[str, list[pl.DataFrame]] = {}
+    for sample in samples:
+        for name, counts in sample.counts.items():
+            tallies.setdefault(name, []).append(counts)
+    joined = Sample(
+        pl.concat([sample.rows for sample in samples], how="diagonal_relaxed"),
+        pl.concat([sample.about for sample in samples]),
+        sum((sample.totals for sample in samples), Counter()),
+        Counter(dict(sum((sample.labels for sample in samples), Counter()).most_common(_MOST_LABELS))),
+        {name: _summed(parts) for name, parts in tallies.items()},
+        samples[0].has_names,
+        next((sample.decimal for sample in samples if sample.decimal), None),
+    )
+    unlabelled, normal, anomaly = np.min([sample.cutoffs for sample in samples], axis=0).tolist()
+    return joined.below((unlabelled, normal, anomaly)).trimmed()
+
+
+def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
+    total = pl.concat(counts).group_by("value").sum()
+    return _compact(commonest(total, 2 * MOST_VALUES)) if total.height > 2 * MOST_VALUES else _compact(total)
+
+
+def _compact(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy that owns its text: a filtered frame would keep every buffer of the chunks that it came from."""
+    return frame.with_columns(pl.col(pl.String) + "")
+
+
+def _is_echo(rows: pl.DataFrame) -> np.ndarray:
+    """Which rows Oddrow wrote. Joined to their originals in one table, only they have a score."""
+    if not (ours := earlier_results(rows.columns)):
+        return np.zeros(rows.height, bool)
+    return rows[ours[0]].cast(pl.String).fill_null("NaN").ne("NaN").to_numpy()
+
+
+def _countable(rows: pl.DataFrame, request: FitRequest) -> list[str]:
+    """The columns that may turn out to be categories."""
+    chosen = {find(name, rows.columns) for name, role in request.roles.items() if role == "category"}
+
+    def is_wordy(cells: pl.Series) -> bool:
+        return 2 * plain_numbers(cells).count() <= cells.count()
+
+    return [
+        cells.name
+        for cells in rows.gather_every(max(1, rows.height // 100))
+        if cells.name in chosen or cells.dtype == pl.Categorical or is_code_name(cells.name) or is_wordy(cells)
+    ]

@@ -1,0 +1,133 @@
+"""A model as the versioned parts of its file, and back. docs/model-file.md lists them."""
+
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import msgspec
+
+from oddrow.columns.codec import Codec
+from oddrow.columns.roles import CODECS
+from oddrow.columns.schema import Schema
+from oddrow.columns.spelling import Spelling
+from oddrow.errors import InputError, quoted
+from oddrow.files import PathLike
+from oddrow.methods.registry import METHODS
+from oddrow.methods.scaling import Scaler
+from oddrow.model import migrations, store
+from oddrow.model.calibration import Calibration
+from oddrow.model.explainer import Explainer
+from oddrow.model.fitted import FittedModel, Training
+from oddrow.model.scorer import Scorer
+from oddrow.model.soundness import check_soundness
+from oddrow.model.store import Part, Tree
+from oddrow.tables.source import Dialect
+
+# The present version of each kind of part. A method's is declared with its parameters.
+VERSIONS = {"columns": 1, "scaler": 1, "calibration": 1, "explainer": 1, "training": 1, "dialect": 1}
+
+Record = TypeVar("Record")
+
+
+class _NewerModelError(Exception):
+    pass
+
+
+def save_model(model: FittedModel, path: PathLike) -> None:
+    contents = {
+        "columns": _schema_as_tree(model.schema),
+        "scaler": _as_tree(model.scorer.scaler),
+        "calibration": _as_tree(model.calibration),
+        "explainer": _as_tree(model.explainer),
+        "training": _as_tree(model.training),
+        "dialect": _as_tree(model.dialect),
+    }
+    parts = {kind: Part(kind, VERSIONS[kind], content) for kind, content in contents.items()}
+    params = model.scorer.params
+    store.write(path, parts | {"method": Part(model.method, params.version, _as_tree(params))})
+
+
+def load_model(path: PathLike) -> FittedModel:
+    contents = store.read(path)
+    try:
+        parts = {name: _up_to_date(part) for name, part in migrations.parts_of(contents).items()}
+        model = _assembled(parts)
+        check_soundness(model)
+    except _NewerModelError as error:
+        raise InputError(f"{path} holds {error}, which this Oddrow does not know; upgrade Oddrow") from None
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: its parts do not fit together") from error
+    return model
+
+
+def _up_to_date(part: Part) -> Part:
+    if part.kind not in VERSIONS and part.kind not in METHODS:
+        raise _NewerModelError(f"a part or method {quoted(part.kind)}")
+    present = VERSIONS.get(part.kind) or METHODS[part.kind].recipe.params_type.version
+    if part.version > present:
+        raise _NewerModelError(f"version {part.version} of its {part.kind} part")
+    return migrations.upgraded(part, present)
+
+
+def _assembled(parts: dict[str, Part]) -> FittedModel:
+    method = parts["method"]
+    params = _from_tree(METHODS[method.kind].recipe.params_type, method.content)
+    return FittedModel(
+        method=method.kind,
+        schema=_schema_from_tree(parts["columns"].content),
+        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params),
+        calibration=_from_tree(Calibration, parts["calibration"].content),
+        explainer=_from_tree(Explainer, parts["explainer"].content),
+        training=_from_tree(Training, parts["training"].content),
+        dialect=_from_tree(Dialect, parts["dialect"].content),
+    )
+
+
+def _as_tree(node: Any) -> Tree:
+    if isinstance(node, msgspec.Struct):
+        tag = node.__struct_config__.tag
+        fields = {name: _as_tree(value) for name, value in msgspec.structs.asdict(node).items()}
+        return fields if tag is None else {"kind": tag} | fields
+    return list(map(_as_tree, node)) if isinstance(node, tuple) else node
+
+
+def _from_tree(kind: type[Record], tree: Tree) -> Record:
+    record = msgspec.convert(tree, kind)
+    _check_complete(record, tree)
+    return record
+
+
+def _check_complete(node: Any, tree: Tree) -> None:
+    """A field left to its default would let today's constant into an old model; a spare one would be lost."""
+    if isinstance(node, msgspec.Struct):
+        if tree.keys() - {"kind"} != set(node.__struct_fields__):
+            raise ValueError(f"the fields of {type(node).__name__} are not those in the file")
+        for name, value in msgspec.structs.asdict(node).items():
+            _check_complete(value, tree[name])
+    elif isinstance(node, tuple) and node and isinstance(node[0], msgspec.Struct):
+        for item, branch in zip(node, tree, strict=True):
+            _check_complete(item, branch)
+
+
+def _schema_as_tree(schema: Schema) -> Tree:
+    """The columns share one spelling, which is written once."""
+    columns = [{"role": column.role} | _as_tree(column) for column in schema.columns]
+    for column in columns:
+        spelling = column.pop("spelling")
+    return {
+        "spelling": asdict(spelling),
+        "columns": columns,
+        "order": list(schema.order),
+        "has_names": schema.has_names,
+    }
+
+
+def _schema_from_tree(tree: Tree) -> Schema:
+    spelling, codecs = msgspec.convert(tree["spelling"], Spelling), {codec.role: codec for codec in CODECS}
+    columns: list[Codec] = []
+    for column in tree["columns"]:
+        fields = {**column, "spelling": spelling}
+        if (role := fields.pop("role")) not in codecs:
+            raise _NewerModelError(f"a column of the role {quoted(role)}")
+        columns.append(_from_tree(codecs[role], fields))
+    order, has_names = msgspec.convert((tree["order"], tree["has_names"]), tuple[tuple[int, ...], bool])
+    return Schema(tuple(columns), order, has_names)

@@ -1,0 +1,95 @@
+"""Polars columns from arrays and lists, and frames made flat. Files and tables in memory both come through here."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddrow.errors import InputError
+from oddrow.tables import limits
+from oddrow.tables.cells import text_of
+from oddrow.tables.names import distinct, numbered
+
+_LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_LARGEST_EXACT = 2**53  # whole number that a float holds
+
+
+def from_columns(names: Sequence[object], columns: Sequence[Any]) -> pl.DataFrame:
+    limits.check(len(names), limits.COLUMNS, "the number of columns", "columns")
+    if len({len(column) for column in columns}) > 1:
+        raise InputError("the columns have different lengths")
+    return pl.DataFrame(dict(zip(distinct(map(str, names)), map(as_series, columns), strict=True)))
+
+
+def from_matrix(matrix: np.ndarray) -> pl.DataFrame:
+    return from_columns(numbered(matrix.shape[1]), list(np.ascontiguousarray(matrix.T)))
+
+
+def as_series(values: Any) -> pl.Series:
+    """From an array, or any sequence of cells."""
+    if isinstance(values, pl.Series):
+        return values
+    kind = values.dtype.kind if isinstance(values, np.ndarray) else "O"
+    if kind == "c":
+        raise InputError("Complex data not supported")
+    if kind in "biuf":
+        return pl.Series(np.asarray(values, dtype=np.float64 if kind == "f" else values.dtype.newbyteorder("=")))
+    if kind == "m":
+        return pl.Series(values / np.timedelta64(1, "s"))
+    return _of_cells(values)
+
+
+def _of_cells(values: Iterable[object]) -> pl.Series:
+    """Floats stay numbers, as a decimal comma must never apply to them. Among text, they are spelled past doubt."""
+    cells = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in values]
+    has_floats = any(isinstance(cell, float | np.floating) for cell in cells)
+    if has_floats and all(map(_fits_a_float, cells)):
+        return pl.Series(np.array(cells, float), nan_to_null=True)
+    return pl.Series([None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String)
+
+
+def _fits_a_float(cell: object) -> bool:
+    if isinstance(cell, int | np.integer):
+        return not isinstance(cell, bool) and abs(int(cell)) <= _LARGEST_EXACT
+    return cell is None or isinstance(cell, float | np.floating)
+
+
+def _spelled(cell: object) -> str:
+    if not isinstance(cell, float | np.floating):
+        return text_of(cell)
+    text = repr(float(cell))
+    return text + "0" if _LOOKS_GROUPED.fullmatch(text) else text
+
+
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only numbers and text: a struct becomes a column for each field, a duration its seconds."""
+    if all(dtype == pl.String or dtype.is_numeric() for dtype in frame.dtypes):
+        return frame
+    columns = [leaf for column in frame for leaf in _leaves(column)]
+    return pl.DataFrame(dict(zip(distinct(column.name for column in columns), columns, strict=True)))
+
+
+def _leaves(column: pl.Series) -> list[pl.Series]:
+    dtype = column.dtype
+    if isinstance(dtype, pl.Struct):
+        fields = (field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest())
+        return [leaf for field in fields for leaf in _leaves(field)]
+    if dtype == pl.Duration:
+        return [column.dt.total_microseconds() / 1e6]
+    if isinstance(dtype, pl.Enum | pl.Categorical):
+        return [column.cast(pl.String).cast(pl.Categorical)]
+    return [column if dtype.is_numeric() else as_text(column)]
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration)):
+        return column.cast(pl.String)
+
+    def spell(cell: object) -> str:
+        return json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
+
+    return pl.Series(column.name, [None if c is None else spell(c) for c in column.to_list()], pl.String)

@@ -1,0 +1,142 @@
+"""One self-contained HTML page about a scored table, gathered chunk by chunk in bounded memory."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddrow.engine.drift import Drift
+from oddrow.engine.scoring import Scored
+from oddrow.files import PathLike, replacing
+from oddrow.model.calibration import percent
+from oddrow.model.fitted import FittedModel
+from oddrow.terminal import inert
+from oddrow.triage import charts
+from oddrow.triage.evaluation import Tally, labels_in
+from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_of
+from oddrow.triage.oddest import Oddest
+from oddrow.version import __version__
+
+_TOP_ROWS, _MOST_COLUMNS, _MOST_FINDINGS, _MOST_KINDS = 100, 60, 30, 50
+_CELL_LENGTH = 80
+
+
+class Digest(NamedTuple):
+    """The costly part of the work on one chunk, which can be done on any thread."""
+
+    scored: Scored
+    labels: pl.Series | None
+    findings: dict[Cause, Finding]
+
+    @classmethod
+    def of(cls, model: FittedModel, scored: Scored, label_column: str | None) -> "Digest":
+        labels = None if label_column is None else labels_in(scored.chunk, label_column)
+        return cls(scored, labels, findings_in(model, scored, None if labels is None else labels.to_list()))
+
+
+@dataclass
+class Report:
+    model: FittedModel
+    title: str
+    tally: Tally | None = None
+    drift: Drift = field(default_factory=Drift)
+    flagged: int = 0
+    findings: Findings = field(default_factory=Findings)
+    oddest: Oddest = field(default_factory=lambda: Oddest(_TOP_ROWS))
+    _histogram: list[pl.DataFrame] = field(default_factory=list)
+    _mapped: dict[bool, np.ndarray] = field(default_factory=dict)  # by verdict: a random key, then the features
+    _lowest_flagged: float = np.inf
+
+    def add(self, digest: Digest) -> None:
+        scored = digest.scored
+        self.drift += Drift.of(self.model, scored)
+        self.flagged += int(scored.flagged.sum())
+        self._lowest_flagged = scored.scores[scored.flagged].min(initial=self._lowest_flagged)
+        self.findings.add(digest.findings)
+        self.oddest.add(self.model, scored)
+        if self.tally is not None and digest.labels is not None:
+            self.tally.add(scored.scores, scored.flagged, digest.labels)
+        levels = pl.DataFrame({"score": scored.scores, "flagged": scored.flagged, "rows": 1.0})
+        levels = pl.concat([*self._histogram, levels.with_columns(pl.col("score").round_sig_figs(4))])
+        self._histogram = [levels.group_by("score", "flagged").sum()]
+        keys = np.random.default_rng(scored.chunk.position).random(len(scored.scores))
+        most = min(charts.MAP_ROWS, 2_000_000 // scored.features.shape[1])
+        for verdict in (False, True):
+            rows = np.flatnonzero(scored.flagged == verdict)
+            rows = rows[np.argsort(keys[rows])[:most]]
+            both = np.r_[
+                self._mapped.get(verdict, np.zeros((0, 1 + scored.features.shape[1]))),
+                np.c_[keys[rows], scored.features[rows]],
+            ]
+            self._mapped[verdict] = both[np.argsort(both[:, 0])[:most]]
+
+    def save(self, path: PathLike, is_top: bool = False) -> None:
+        """With `is_top`, the rows were flagged by rank, and not by the model's threshold."""
+        folder = files("oddrow.triage")
+        script, style, template = (
+            folder.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+        )
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters |= {"count": "{:,}".format, "percent": percent, "text": _as_text}
+        environment.filters["file_name"] = lambda path: Path(path).name  # a page that is shared keeps no folders
+        findings, rows = self.findings.ranked(), self.oddest.rows
+        has_curves = self.tally is not None and self.tally.has_both_classes
+        page = environment.from_string(template).render(
+            report=self,
+            version=__version__,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            style=style,
+            summary=self.drift.describe(self.model, "over the model's threshold" if is_top else "flagged"),
+            findings=[(title_of(self.model, finding), finding) for finding in findings[:_MOST_FINDINGS]],
+            finding_count=len(findings),
+            rows=rows,
+            columns=list(dict.fromkeys(name for row in rows for name in row.cells))[:_MOST_COLUMNS],
+            has_one_source=len({row.source for row in rows}) == 1,
+            evaluation=self.tally.evaluation(self.model.training.anomaly_kinds) if self.tally and has_curves else None,
+            most_kinds=_MOST_KINDS,
+            pictures=self._pictures(self._lowest_flagged if is_top else self.model.threshold, has_curves),
+        )
+        with replacing(path) as stream:
+            stream.write(page.encode(errors="backslashreplace"))
+
+    def _pictures(self, threshold: float, has_curves: bool) -> dict[str, str]:
+        scores, flagged, weights = (column.to_numpy() for column in self._histogram[0])
+        features = np.r_[self._mapped[False], self._mapped[True]][:, 1:]
+        pictures = {
+            "scores": _picture(charts.draw_scores, scores, flagged, weights, threshold),
+            "map": _picture(
+                charts.draw_map, self.model, features, np.arange(len(features)) >= len(self._mapped[False])
+            ),
+        }
+        if self.tally and has_curves:
+            curves = self.tally.curves()
+            pictures |= {
+                "roc": _picture(charts.draw_roc, curves),
+                "precision": _picture(charts.draw_precision_recall, curves),
+            }
+        return pictures
+
+
+def _picture(draw: Callable[..., Axes], *arguments: Any) -> str:
+    figure, content = Figure(figsize=(5.2, 3.3), dpi=190, layout="constrained"), io.BytesIO()
+    draw(figure.add_subplot(), *arguments)
+    figure.savefig(content, format="png", metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _as_text(cell: object, length: int = _CELL_LENGTH) -> str:
+    text = "" if cell is None else str(cell)
+    return inert(text if len(text) <= length else text[: length - 1] + "…")
