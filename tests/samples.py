@@ -1,9 +1,13 @@
 """Made-up tables, and the estimators with schedules short enough for tests."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
 from oddrow import DVAGMM, ComplementaryVAE, Detector, baselines
+from oddrow.model import store
 
 NETWORKS = [DVAGMM, ComplementaryVAE, baselines.DAGMM, baselines.VAE, baselines.PAE, baselines.DCN, baselines.DSEBM]
 MAIN = [Detector, DVAGMM, ComplementaryVAE]
@@ -38,3 +42,13 @@ def flows(rows, seed=0, attacks=0):
             "label": label,
         }
     )
+
+
+def assert_same_model(ours, theirs):
+    """Every array, constant and setting. Only the dialect may differ: how a file was saved is not in its table."""
+    with tempfile.TemporaryDirectory() as folder:
+        ours.save(Path(folder, "ours"))
+        theirs.save(Path(folder, "theirs"))
+        first, second = (store.read(Path(folder, name)) for name in ("ours", "theirs"))
+    assert first.facts | {"dialect": None} == second.facts | {"dialect": None}
+    np.testing.assert_equal(first.arrays, second.arrays)

@@ -36,8 +36,8 @@ def scan(
     """The table with `anomaly_score`, `p_value`, `is_anomaly` and `reasons` added, as `oddrow scan` writes it.
 
     Each row is judged by a fit that did not see it, which `Detector().fit_predict` does not do. The parameters are
-    `Detector`'s, but the seed is the command's. A pandas, Polars, Arrow or Dask table keeps its kind and its index,
-    and any other comes back as a Polars DataFrame.
+    `Detector`'s, but the seed is the command's. The result is the same kind of table, with the same index;
+    a matrix comes back as a Polars DataFrame.
     """
     request = FitRequest.of_settings(
         "detector",

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from oddrow.columns import roles
 from oddrow.columns.codec import Codec
-from oddrow.columns.roles import CODECS
 from oddrow.columns.schema import Schema
 from oddrow.columns.spelling import Spelling
 from oddrow.errors import InputError, quoted
@@ -122,7 +122,7 @@ def _schema_as_tree(schema: Schema) -> Tree:
 
 
 def _schema_from_tree(tree: Tree) -> Schema:
-    spelling, codecs = msgspec.convert(tree["spelling"], Spelling), {codec.role: codec for codec in CODECS}
+    spelling, codecs = msgspec.convert(tree["spelling"], Spelling), {codec.role: codec for codec in roles.CODECS}
     columns: list[Codec] = []
     for column in tree["columns"]:
         fields = {**column, "spelling": spelling}

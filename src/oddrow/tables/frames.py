@@ -110,9 +110,13 @@ def like(table: Any, values: np.ndarray, names: list[str]) -> Any:
 
 
 def beside(table: Any, rows: Any, added: pl.DataFrame) -> Any:
-    """`table` with more columns. Where its kind cannot take them, a Polars frame of `rows`, its `sliceable` form."""
+    """`table` with more columns. A matrix has no place for names, so `rows`, its `sliceable` form, becomes a frame."""
     if is_pandas_like_dataframe(table):
         return table.assign(**{column.name: column.to_numpy() for column in added})
+    if is_records(table):
+        return [{**record, **more} for record, more in zip(table, added.iter_rows(named=True), strict=True)]
+    if _is_dict(table):
+        return {**table, **added.to_dict(as_series=False)}
     if is_pyarrow_table(table):
         columns = [nw.new_series(column.name, column.to_arrow(), backend="pyarrow") for column in added]
         return nw.from_native(table).with_columns(columns).to_native()
