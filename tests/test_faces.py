@@ -221,3 +221,11 @@ def test_warnings_name_pythons_options():
         quick(Detector, **NORMAL).fit(table)
     with pytest.warns(OddrowWarning, match="there is no column 'verdict'.*fitting without it"):
         quick(Detector, label_column="verdict", anomaly_label="bad").fit(TABLE)
+
+
+def test_a_label_column_takes_nothing_from_a_matrix_that_lacks_it():
+    """As when a model of a headerless file, with its labels first, is cloned and given the other columns and `y`."""
+    rows, labels = np.r_[correlated(115), correlated(5, seed=1) + 3], np.arange(120) // 115
+    model = quick(Detector, label_column="c1", anomaly_label=1).fit(rows, labels)
+    assert [column.role for column in model.columns_.values()] == ["number"] * 5
+    assert model.model_.training.anomalies == 5

@@ -216,3 +216,8 @@ def test_the_shortcut_serves_the_usual_single_row_and_matrix(model):
     matrix = correlated(120)
     schema, (chunk,) = quick(Detector).fit(matrix).model_.schema, memory.MemoryTable(matrix).chunks()
     np.testing.assert_array_equal(plain_features(schema, matrix, None), encoded(schema, chunk)[1])
+
+
+def test_an_arrow_table_that_repeats_a_name_is_refused():
+    with pytest.raises(InputError, match="same name"):
+        scan(pa.table([[1, 2], [3, 4]], names=["x", "x"]))

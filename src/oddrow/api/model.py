@@ -69,7 +69,7 @@ class Model(FittedModel):
     def columns_(self) -> dict[str, ColumnRole]:
         """Each training column's role, and why it got it."""
         roles = {column.name: ColumnRole(column.role, column.why) for column in self.schema.columns}
-        if (label := self.training.label_column) in self.dialect.names:
+        if (label := self.training.label_column) in self.dialect.names and label not in roles:
             roles[label] = ColumnRole("label", "as asked")
         return roles
 

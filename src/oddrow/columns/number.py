@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -65,15 +66,15 @@ class Number(Codec, frozen=True):
         low, high = suspect.expected if is_usual else suspect.usual
         if suspect.is_whole:
             low, high = round(low), round(high)
-        digits = _digits_that_tell_apart(value, (low, high))
-        shown, context = f"{self.name} {amount(value, digits)}", " given the rest" if is_usual else ""
+        shown, *ends = _told_apart(value, low, high)
+        context = " given the rest" if is_usual else ""
         kind = ("high" if value > (low + high) / 2 else "low") + context
         if low <= value <= high:
-            return Wording(kind, f"{shown} (rare in this combination)")
-        return Wording(kind, f"{shown} (expected {span((low, high), digits)}{context})")
+            return Wording(kind, f"{self.name} {shown} (rare in this combination)")
+        return Wording(kind, f"{self.name} {shown} (expected {_span(*ends)}{context})")
 
     def summary(self, usual: Sequence[Range]) -> str:
-        return f"usually {span(usual[0])} {self.unit}"
+        return f"usually {_span(*map(amount, usual[0]))} {self.unit}"
 
     def _describe_unread(self, cell: object) -> Wording:
         fault = "is blank" if self.spelling.is_blank(cell) else f"{quoted(cell)} is not expected"
@@ -93,6 +94,7 @@ class Number(Codec, frozen=True):
         warn(f"{first}; it was read as blank{more}")
 
 
+@lru_cache(maxsize=4096)  # the ends of a usual range come up in reason after reason
 def amount(value: float, digits: int = 3) -> str:
     """5100000 as 5.1M, 2400 as 2,400, and 0.012345 as 0.0123."""
     size = abs(value)
@@ -102,13 +104,14 @@ def amount(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= size < 1e15 else f"{value + 0.0:,.{digits}g}"
 
 
-def span(ends: Range, digits: int = 3) -> str:
-    low, high = amount(ends[0], digits), amount(ends[1], digits)
+def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _digits_that_tell_apart(value: float, ends: Range) -> int:
-    digits = 3
-    while digits < 15 and any(end != value and amount(end, digits) == amount(value, digits) for end in ends):
-        digits += 1
-    return digits
+def _told_apart(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """The three as text, with the fewest digits at which the value differs from each end that it is not."""
+    for digits in range(3, 16):
+        shown, lower, upper = amount(value, digits), amount(low, digits), amount(high, digits)
+        if (shown != lower or value == low) and (shown != upper or value == high):
+            break
+    return shown, lower, upper

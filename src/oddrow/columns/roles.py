@@ -35,7 +35,7 @@ def infer_schema(
         if codec.features:
             ranks[position] = codec.features[0].kind == "category", codec.checksum(survey), codec.name
     if not ranks:
-        reasons = "; ".join(f"{quoted(column.name)}: {column.why}" for column in columns[:4])
+        reasons = "; ".join(f"{quoted(column.name)}: {column.why}" for column in columns[:4]) or "it has none"
         remedy = option("column_roles={name: 'number'} or 'category'", "--number or --category")
         raise InputError(f"no column is left to learn from ({reasons}); keep one with {remedy}")
     return Schema(tuple(columns), tuple(sorted(ranks, key=ranks.__getitem__)), has_names)

@@ -5,6 +5,7 @@ A test holds the two equal.
 """
 
 from collections.abc import Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from oddrow.tables.names import distinct
 
 _FEW_ROWS = 8
 _SMALL_MATRIX = 8_000_000  # cells; a larger one is read in chunks
+_PLAIN_TYPES = (float, int, NoneType, np.integer, np.float32, np.bool_)
 
 
 def plain_features(schema: Schema, table: Any, decimal: str | None) -> np.ndarray | None:
@@ -28,7 +30,7 @@ def plain_features(schema: Schema, table: Any, decimal: str | None) -> np.ndarra
         return None
     names, rows = few
     places = schema.locate(distinct(map(str, names)), is_sparse=isinstance(table, Mapping))
-    features = np.empty((len(rows), len(schema.features)))
+    features = [[0.0] * len(schema.features) for _ in rows]
     for row, cells in zip(features, rows, strict=True):
         for column, place, slots in zip(schema.used, places, schema.slots, strict=True):
             cell = None if place is None else cells[place]
@@ -37,7 +39,7 @@ def plain_features(schema: Schema, table: Any, decimal: str | None) -> np.ndarra
                 return None
             for part, slot in enumerate(slots):
                 row[slot] = values[part]
-    return features
+    return np.array(features).reshape(len(rows), len(schema.features))
 
 
 def _of_matrix(schema: Schema, matrix: np.ndarray) -> np.ndarray | None:
@@ -62,4 +64,4 @@ def _is_plain(cell: object, decimal: str | None) -> bool:
     if isinstance(cell, str):
         # Whether a mark splits off decimals or thousands can depend on the other cells.
         return "," not in cell and not (decimal == "," and "." in cell)
-    return cell is None or isinstance(cell, float | int | np.integer | np.bool_)
+    return isinstance(cell, _PLAIN_TYPES)

@@ -7,6 +7,7 @@ from numbers import Real
 
 from oddrow.tables.cells import BLANKS, PLAIN_NUMBER, TRUTHS, split_unit, text_of, unclear_number, value_key
 
+_NUMBER_TYPES = (float, int, Real)  # the first two only for speed
 _UNCLEAR = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _POINT_GROUPED = re.compile(r"[+-]?\d{1,3}((,\d{2,3})*,\d{3}|([ '’]\d{3})+)(\.\d*)?", re.ASCII)
 _COMMA_GROUPED = re.compile(r"[+-]?(\d{1,3}([. '’]\d{3})+|\d*),\d+([eE][+-]?\d+)?", re.ASCII)
@@ -35,7 +36,7 @@ class Spelling:
 
     def number_of(self, cell: object, unit: str = "") -> float | None:
         """The cell's number, NaN if it is blank, or None if it is something else."""
-        if isinstance(cell, float | Real) and not isinstance(cell, bool):
+        if isinstance(cell, _NUMBER_TYPES) and not isinstance(cell, bool):
             return float(cell)
         text = text_of(cell).replace("−", "-")
         if not text or text.casefold() in self.blanks:

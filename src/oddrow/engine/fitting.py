@@ -40,8 +40,9 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
     if sample is None or sample.rows.height == 0:
         raise InputError(f"{runner.table.name} has no rows")
     dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
-    request = _with_columns_found(request, dialect.names, sample)
-    _check_labels(request, sample, dialect.names, needs_labels)
+    names = dialect.names if sample.has_names else ()
+    request = _with_columns_found(request, names, sample)
+    _check_labels(request, sample, names, needs_labels)
     if sample.is_partial and request.verbose:
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     job, rng = prepare(sample, request), np.random.default_rng(request.seed)
@@ -55,10 +56,11 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
 
 def _with_columns_found(request: FitRequest, names: tuple[str, ...], sample: Sample) -> FitRequest:
     """The request with columns named as the table spells them. The label column is no feature, so it has no role."""
-    label = request.label_column and (find(request.label_column, names) or request.label_column)
+    label = find(request.label_column, names) if request.label_column else None
     known = [*sample.rows.columns, label] if label else sample.rows.columns
     roles = {column_named(name, known): role for name, role in request.roles.items()}
-    return replace(request, label_column=label, roles={name: role for name, role in roles.items() if name != label})
+    roles.pop(label or "", None)
+    return replace(request, label_column=label or request.label_column, roles=roles)
 
 
 def _check_labels(request: FitRequest, sample: Sample, names: tuple[str, ...], needs_labels: bool) -> None:

@@ -46,7 +46,7 @@ class Sample:
         source, before = chunk.position
         keys = np.random.Generator(np.random.PCG64([request.seed, source]).advance(before))
         rows, labels = chunk.values, chunk.labels(request.label_column)
-        if request.label_column is not None and (name := find(request.label_column, rows.columns)):
+        if name := chunk.find(request.label_column):
             rows = rows.drop(name)
         status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
         is_echo = _is_echo(chunk.values)

@@ -35,22 +35,19 @@ def find_reasons(
     by_column = schema.by_column(blame)
     columns = np.argsort(-by_column, axis=1, kind="stable")[:, :_MOST]
     strongest = np.take_along_axis(by_column, columns, axis=1)
-    counts = np.maximum((strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)).sum(axis=1), 1)
+    is_named = strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)
+    is_named[:, 0] = True
     slots = _most_blamed_slots(schema, blame, columns)
     values, expected = np.take_along_axis(features, slots, axis=1), explainer.expect(features, slots)
     usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
     cells_of = cache(cells_of)
-
-    def reason(row: int, slot: int, value: float, ends: list[float]) -> Reason:
+    named = np.nonzero(is_named)[0], slots[is_named], values[is_named], *expected[is_named].T
+    found: list[list[Reason]] = [[] for _ in features]
+    for row, slot, value, low, high in zip(*(array.tolist() for array in named), strict=True):
         column, part = schema.origins[slot]
-        suspect = Suspect(cells_of(column)[row], part, value, ends, usual[slot], is_whole[slot])
-        return Reason(column, *schema.used[column].describe(suspect))
-
-    rows = zip(counts.tolist(), slots.tolist(), values.tolist(), expected.tolist(), strict=True)
-    return [
-        [reason(row, row_slots[at], row_values[at], row_ends[at]) for at in range(count)]
-        for row, (count, row_slots, row_values, row_ends) in enumerate(rows)
-    ]
+        suspect = Suspect(cells_of(column)[row], part, value, (low, high), usual[slot], is_whole[slot])
+        found[row].append(Reason(column, *schema.used[column].describe(suspect)))
+    return found
 
 
 def _most_blamed_slots(schema: Schema, blame: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -41,7 +41,10 @@ def sliceable(table: Any) -> Any:
         return from_columns(list(keys), [[record.get(key) for record in records] for key in keys])
     if _is_dict(table):
         return from_columns(list(table), list(map(column_of, table.values())))
-    frame = nw.from_native(table, pass_through=True)
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError("two of the table's columns have the same name; rename one") from error
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect("polars")
     if isinstance(frame, nw.DataFrame):
@@ -61,7 +64,7 @@ def rows_of(table: Any, rows: slice) -> pl.DataFrame:
     if isinstance(table, pl.DataFrame):
         return table[rows].rename(dict(zip(table.columns, distinct(table.columns), strict=True)))
     if is_pandas_like_dataframe(table):
-        return from_columns(list(table.columns), [column_of(column) for _, column in table.iloc[rows].items()])
+        return from_columns(list(table.columns), [_from_pandas(column) for _, column in table.iloc[rows].items()])
     return from_matrix(table[rows].toarray() if is_sparse_matrix(table) else table[rows])
 
 
@@ -72,7 +75,7 @@ def column_of(values: Any) -> pl.Series:
 def _from_pandas(column: Any) -> pl.Series:
     dtype = column.dtype
     if dtype.kind == "m" or (isinstance(dtype, np.dtype) and dtype.kind != "M"):
-        return as_series(np.asarray(column))
+        return as_series(column.to_numpy())
     if dtype.kind in "iuf":
         return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
     if getattr(dtype, "storage", None) == "pyarrow":

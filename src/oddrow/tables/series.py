@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,15 @@ def as_series(values: Any) -> pl.Series:
 
 def _of_cells(values: Iterable[object]) -> pl.Series:
     """Floats stay numbers, as a decimal comma must never apply to them. Among text, they are spelled past doubt."""
-    cells = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in values]
-    has_floats = any(isinstance(cell, float | np.floating) for cell in cells)
-    if has_floats and all(map(_fits_a_float, cells)):
+    cells = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind in "OU" else list(values)
+    kinds = set(map(type, cells))
+    if any(issubclass(kind, timedelta) for kind in kinds):
+        return _of_cells(cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells)
+    if any(issubclass(kind, float | np.floating) for kind in kinds) and all(map(_fits_a_float, cells)):
         return pl.Series(np.array(cells, float), nan_to_null=True)
-    return pl.Series([None if cell is None else _spelled(cell) for cell in cells], dtype=pl.String)
+    if not kinds <= {str, NoneType}:
+        cells = [cell if cell is None or type(cell) is str else _spelled(cell) for cell in cells]
+    return pl.Series(cells, dtype=pl.String)
 
 
 def _fits_a_float(cell: object) -> bool:

@@ -78,9 +78,13 @@ class Chunk:
     def where(self) -> str:
         return f"{self.source}, {self.unit}" if self.source else self.unit
 
+    def find(self, column: str | None) -> str | None:
+        """As this chunk spells it. A matrix has no names of its own to be found by."""
+        return find(column, self.values.columns) if column is not None and self.has_names else None
+
     def labels(self, column: str | None) -> pl.Series | None:
         """As text. None if the rows have none, as in a file that lacks the column."""
-        name = None if column is None else find(column, self.values.columns)
+        name = self.find(column)
         return as_text(self.values[name]) if name and self.given_labels is None else self.given_labels
 
     def part(self, rows: slice) -> "Chunk":
