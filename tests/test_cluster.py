@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 from samples import flows, quick
 
-from oddrow import Detector
+from oddrow import Detector, load
 
 LABELS = ("--label", "label", "--normal", "normal")
 
@@ -49,6 +49,19 @@ def test_a_workers_refusal_is_one_line(client, oddrow, trained):
     flows(50).drop("bytes").write_csv("part-02.csv")
     arguments = "part-*.csv", "-o", "out.csv", "--scheduler", client.scheduler.address
     oddrow("score", trained / "flows.oddrow", *arguments, check=False).refused("part-02.csv", "'bytes'")
+
+
+def test_a_cluster_keeps_the_decimal_mark_and_names_the_commands_options(client, oddrow):
+    for part in range(2):
+        flows(100, seed=part).write_csv(f"part-{part}.csv", separator=";", decimal_comma=True)
+    remote = ("--scheduler", client.scheduler.address)
+    oddrow("fit", "part-*.csv", "-o", "local")
+    oddrow("fit", "part-*.csv", "-o", "remote", *remote)
+    assert Path("local").read_bytes() == Path("remote").read_bytes()
+    assert load("remote").model_.dialect.decimal == ","
+    with Path("part-1.csv").open("a") as file:
+        file.write("too;few\n")
+    oddrow("fit", "part-*.csv", "-o", "remote", *remote, check=False).refused("part-1.csv", "--skip-bad-lines")
 
 
 def test_dask_frames_give_the_local_scores(client):

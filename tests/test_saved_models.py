@@ -1,6 +1,8 @@
 """Models that earlier releases saved still give what they gave then. tests/saved/make.py makes them."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,18 @@ def test_the_command_gives_them_too(path, oddrow):
     assert [-1 if flag == "true" else 1 for flag in scored["is_anomaly"]] == expected["verdicts"]
     assert scored["reasons"].null_count() == 0
     assert "Threshold" in oddrow("info", path).out
+
+
+def test_scoring_any_method_imports_nothing_that_only_fitting_or_frames_need(tmp_path):
+    script = """
+import sys
+from pathlib import Path
+from oddrow.cli.main import main
+for model in sys.argv[1:]:
+    assert main(["score", model, str(Path(model).with_name("rows.csv")), "--explain", "-o", "out.csv"]) == 0
+assert not {"jax", "sklearn", "scipy", "pandas", "narwhals"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, *MODELS], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("number", range(1, store.FORMAT + 1))
