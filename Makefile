@@ -1,6 +1,8 @@
 # Each target sets up what it needs in .venv, with only Python 3.11+ and make.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and without bytecode each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lock
 
