@@ -7,7 +7,7 @@ import safetensors.numpy
 from samples import EVERY, flows, quick
 
 from oddrow import InputError, Model, load
-from oddrow.model import migrations, saving, store
+from oddrow.model import migrations, saving, soundness, store
 
 
 @pytest.mark.parametrize("kind", EVERY)
@@ -130,4 +130,14 @@ def test_a_newer_part_or_method_asks_for_an_upgrade(name, change, words, parts, 
 def test_a_newer_role_asks_for_an_upgrade(parts, tmp_path):
     parts["columns"].content["columns"][0]["role"] = "picture"
     with pytest.raises(InputError, match=r"role 'picture'.*upgrade"):
+        reloaded(parts, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["starts", "last_outcomes", "outcome_count"])
+def test_a_huge_position_is_refused_before_anything_is_run_with_it(name, parts, tmp_path, monkeypatch):
+    """Counting outcomes up to such a position would take gigabytes."""
+    monkeypatch.setattr(soundness, "_runs_on_extreme_rows", lambda _: True)
+    lens = parts["explainer"].content["lens"]
+    lens[name] = lens[name] + 10**9
+    with pytest.raises(InputError, match="damaged"):
         reloaded(parts, tmp_path)

@@ -58,8 +58,9 @@ class Lens(Params, frozen=True):
         return np.r_[bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares]
 
     def is_consistent(self) -> bool:
-        has_each_start = len(self.starts) == len(self.blank_columns) + len(self.last_outcomes)
-        return bool(has_each_start and (self.knee > 0).all() and (self.gain > 0).all())
+        sizes = np.r_[np.full(len(self.blank_columns), 2), self.last_outcomes + 1]
+        fills_the_table = np.array_equal(np.r_[self.starts, self.outcome_count], np.r_[0, np.cumsum(sizes)])
+        return bool(fills_the_table and (sizes > 1).all() and (self.knee > 0).all() and (self.gain > 0).all())
 
 
 class FullPrecision(Params, frozen=True, tag="full"):
