@@ -177,6 +177,17 @@ class TestDecimalMarks:
         model = quick(Detector).fit(pl.read_csv("train", separator=";", infer_schema=False))
         assert model.predict({"amount": f"1{marks[1]}234", "size": 3}) == 1
 
+    @pytest.mark.filterwarnings("ignore:.*is not a number")
+    @pytest.mark.parametrize("form", ["{} kg", "€{}", "({})", "{}"])
+    def test_text_that_read_table_gave_a_point_is_not_read_by_the_comma_again(self, form, oddrow):
+        weights = [form.format(f"{weight:.3f}".replace(".", ",")) for weight in 12 + correlated(120)[:, 0]]
+        pl.DataFrame({"weight": [*weights[1:], "broken"], "share": "0,5"}).write_csv("table", separator=";")
+        oddrow("fit", "table", "-o", "model")
+        expected = pl.read_csv(oddrow("score", "model", "table").out.encode(), infer_schema=False)["anomaly_score"]
+        table, model = read_table("table"), load("model")
+        np.testing.assert_array_equal(model.anomaly_score(table), expected.cast(float))
+        assert model.anomaly_score(table[:1]) == float(expected[0])
+
     def test_an_unclear_cell_matters_only_in_a_column_that_is_read(self):
         table = pl.DataFrame({"x": correlated(50)[:, 0], "note": "1,234"})
         with pytest.raises(InputError, match=r"column 'note'.*'1,234'"):

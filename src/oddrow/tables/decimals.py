@@ -88,6 +88,12 @@ class DecimalMarks:
         return None
 
 
+def past_doubt(column: pl.Series) -> pl.Series:
+    """'1.234 kg' as '1.2340 kg', whose point no reader can take for a thousands separator."""
+    padded = column.str.replace(r"\.(\d{3})", ".${1}0")
+    return padded.zip_with(column.str.contains(_cell(r"[1-9]\d{0,2}\.\d{3}")).fill_null(False), column)
+
+
 def _with_point(column: pl.Series, mark: str) -> pl.Series:
     plain = column.str.replace_all(_OTHER[mark], "", literal=True).str.replace(",", ".", literal=True)
     return plain.zip_with(column.str.contains(_READS_AS[mark]).fill_null(False), column)

@@ -15,6 +15,7 @@ import polars as pl
 from oddrow.errors import InputError, OddrowError, listed, option, warn
 from oddrow.files import PathLike
 from oddrow.tables.cells import BLANKS
+from oddrow.tables.decimals import past_doubt
 from oddrow.tables.formats import binary, records
 from oddrow.tables.formats.delimited import open_delimited
 from oddrow.tables.header import ends_with_totals
@@ -179,14 +180,22 @@ def read_table(
     """Read files, or globs, as the command does.
 
     A column of text that holds only numbers and blanks comes back as numbers, unless that would
-    lose something: the zeros of '007', or the digits of a long code.
+    lose something: the zeros of '007', or the digits of a long code. Numbers that stay text get a decimal
+    point, and a final zero where that could pass for a thousands separator: '1,234 kg' may become '1.2340 kg'.
     """
     if not paths:
         raise InputError("name at least one file to read")
     table = FileTable(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
-    parts = [chunk.values for chunk in table.chunks()] or [pl.DataFrame(schema=table.schema)]
-    frame = pl.concat(parts, how="diagonal_relaxed")
-    return pl.DataFrame([_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame])
+    parts, had_decimal_commas = [], False
+    for chunk in table.chunks():
+        parts.append(chunk.values)
+        had_decimal_commas |= chunk.decimal == ","
+    frame = pl.concat(parts or [pl.DataFrame(schema=table.schema)], how="diagonal_relaxed")
+    columns = [_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame]
+    if had_decimal_commas:
+        # They are points now. A model fitted on such a file expects commas, and must not take these for grouping.
+        columns = [past_doubt(one) if one.dtype == pl.String else one for one in columns]
+    return pl.DataFrame(columns)
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:
