@@ -240,3 +240,13 @@ def test_a_label_column_takes_nothing_from_a_matrix_that_lacks_it():
     model = quick(Detector, label_column="c1", anomaly_label=1).fit(rows, labels)
     assert [column.role for column in model.columns_.values()] == ["number"] * 5
     assert model.model_.training.anomalies == 5
+
+
+def test_a_label_column_that_only_a_later_file_has_is_still_the_label(oddrow):
+    TABLE.drop("label").write_csv("log.csv")
+    TABLE[-20:].write_csv("judged.csv")
+    files = "log.csv", "judged.csv", "--label", "label"
+    oddrow("fit", *files, "--normal", "normal", "--ignore", "label", "-o", "model")
+    assert load("model").columns_["label"].role == "label"
+    assert load("model").column_roles is None
+    oddrow("fit", *files, "--normal", "fine", "-o", "model", check=False).refused("in column 'label', no row has")

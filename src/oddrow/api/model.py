@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 
+from oddrow.columns.codec import AS_ASKED
 from oddrow.columns.shortcut import plain_features
 from oddrow.engine.runners import Local, Runner
 from oddrow.engine.scoring import Scored, encoded, score
@@ -69,8 +70,8 @@ class Model(FittedModel):
     def columns_(self) -> dict[str, ColumnRole]:
         """Each training column's role, and why it got it."""
         roles = {column.name: ColumnRole(column.role, column.why) for column in self.schema.columns}
-        if (label := self.training.label_column) in self.dialect.names and label not in roles:
-            roles[label] = ColumnRole("label", "as asked")
+        if label := self.training.label_column:
+            roles.setdefault(label, ColumnRole("label", AS_ASKED))
         return roles
 
     def anomaly_score(self, table: Any) -> Any:

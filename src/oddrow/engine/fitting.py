@@ -17,7 +17,7 @@ from oddrow.errors import InputError, quoted, warn
 from oddrow.model.calibration import Calibration
 from oddrow.model.fitted import FittedModel, Training
 from oddrow.tables.labels import ANOMALY, NORMAL, label_text
-from oddrow.tables.names import column_named, find
+from oddrow.tables.names import column_named
 from oddrow.terminal import note
 from oddrow.threads import serial_blas
 
@@ -40,9 +40,8 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
     if sample is None or sample.rows.height == 0:
         raise InputError(f"{runner.table.name} has no rows")
     dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
-    names = dialect.names if sample.has_names else ()
-    request = _with_columns_found(request, names, sample)
-    _check_labels(request, sample, names, needs_labels)
+    request = _with_columns_found(request, sample)
+    _check_labels(request, sample, needs_labels)
     if sample.is_partial and request.verbose:
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     job, rng = prepare(sample, request), np.random.default_rng(request.seed)
@@ -54,22 +53,22 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
     return FittedModel(request.method, job.schema, held.scorer, calibration, explainer, training, dialect, held.folds)
 
 
-def _with_columns_found(request: FitRequest, names: tuple[str, ...], sample: Sample) -> FitRequest:
+def _with_columns_found(request: FitRequest, sample: Sample) -> FitRequest:
     """The request with columns named as the table spells them. The label column is no feature, so it has no role."""
-    label = find(request.label_column, names) if request.label_column else None
+    label = sample.label_column
     known = [*sample.rows.columns, label] if label else sample.rows.columns
     roles = {column_named(name, known): role for name, role in request.roles.items()}
     roles.pop(label or "", None)
     return replace(request, label_column=label or request.label_column, roles=roles)
 
 
-def _check_labels(request: FitRequest, sample: Sample, names: tuple[str, ...], needs_labels: bool) -> None:
+def _check_labels(request: FitRequest, sample: Sample, needs_labels: bool) -> None:
     if not (complaint := request.labels.describe_absent(sample.labels)):
         return
-    if (column := request.label_column) in names:
-        complaint = f"in column {quoted(column)}, {complaint}"
-    elif column and not sample.labels:
-        complaint = f"there is no column {quoted(column)}, so {complaint}"
+    if sample.label_column:
+        complaint = f"in column {quoted(sample.label_column)}, {complaint}"
+    elif request.label_column and not sample.labels:
+        complaint = f"there is no column {quoted(request.label_column)}, so {complaint}"
     if needs_labels:
         raise InputError(complaint)
     warn(f"{complaint}; fitting without it")

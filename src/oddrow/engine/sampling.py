@@ -38,6 +38,7 @@ class Sample:
     counts: dict[str, pl.DataFrame]
     has_names: bool
     decimal: str | None
+    label_column: str | None  # as the table spells it, if any source has it
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
@@ -46,8 +47,8 @@ class Sample:
         source, before = chunk.position
         keys = np.random.Generator(np.random.PCG64([request.seed, source]).advance(before))
         rows, labels = chunk.values, chunk.labels(request.label_column)
-        if name := chunk.find(request.label_column):
-            rows = rows.drop(name)
+        if label_column := chunk.find(request.label_column):
+            rows = rows.drop(label_column)
         status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
         is_echo = _is_echo(chunk.values)
         about = pl.DataFrame({"key": keys.random(len(status)), "status": status, "is_echo": is_echo}).with_columns(
@@ -64,6 +65,7 @@ class Sample:
             counts={name: count_values(rows[name].filter(is_counted)) for name in _countable(rows, request)},
             has_names=chunk.has_names,
             decimal=chunk.decimal,
+            label_column=label_column,
         )
 
     @property
@@ -119,6 +121,7 @@ def _joined(samples: list[Sample]) -> Sample:
         {name: _summed(parts) for name, parts in tallies.items()},
         samples[0].has_names,
         next((sample.decimal for sample in samples if sample.decimal), None),
+        next((sample.label_column for sample in samples if sample.label_column), None),
     )
     unlabelled, normal, anomaly = np.min([sample.cutoffs for sample in samples], axis=0).tolist()
     return joined.below((unlabelled, normal, anomaly)).trimmed()
