@@ -221,3 +221,10 @@ def test_the_shortcut_serves_the_usual_single_row_and_matrix(model):
 def test_an_arrow_table_that_repeats_a_name_is_refused():
     with pytest.raises(InputError, match="same name"):
         scan(pa.table([[1, 2], [3, 4]], names=["x", "x"]))
+
+
+def test_scan_runs_a_lazy_query_once(scanned):
+    runs = []
+    lazy = LOG.lazy().map_batches(lambda frame: runs.append(frame.height) or frame)
+    assert scan(lazy).collect().equals(scanned)
+    assert runs == [300]

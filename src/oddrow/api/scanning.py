@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+from narwhals.dependencies import is_dask_dataframe
 
 from oddrow.api.model import frame_for, runner_of
 from oddrow.engine import fitting
@@ -51,14 +52,19 @@ def scan(
         random_state=random_state,
         verbose=verbose,
     )
-    model = fitting.scan(runner_of(table, y if request.labels.names_any else None), request)
+    is_dask = is_dask_dataframe(table)
+    rows = table if is_dask else frames.sliceable(table)  # once for both passes: a lazy table is computed here
+    model = fitting.scan(runner_of(rows, y if request.labels.names_any else None), request)
     if shortfall := model.calibration.shortfall:
         warn(shortfall)
-    return frame_for(table, partial(_with_results, model))
+    if is_dask:
+        return frame_for(table, lambda part: _with_results(model, part, part))
+    return _with_results(model, table, rows)
 
 
-def _with_results(model: FittedModel, table: Any) -> Any:
-    memory = MemoryTable(table, decimal=model.dialect.decimal)
-    additions = Additions.after(frames.rows_of(memory.rows, slice(0)).columns, "flagged")
+def _with_results(model: FittedModel, table: Any, rows: Any) -> Any:
+    """`rows` is the `sliceable` form of `table`."""
+    memory = MemoryTable(rows, decimal=model.dialect.decimal)
+    additions = Additions.after(frames.rows_of(rows, slice(0)).columns, "flagged")
     added = pl.concat(score(model, Local(memory), partial(additions.of, model)))
-    return frames.beside(table, memory.rows, added.with_columns(pl.col(pl.String).fill_null("")))
+    return frames.beside(table, rows, added.with_columns(pl.col(pl.String).fill_null("")))

@@ -9,6 +9,7 @@ from oddrow.tables.cells import unclear_number
 
 _SPACE = "[ '’\u00a0\u202f]"
 _EVIDENCE_ROWS = 2000
+LOOKS_GROUPED = r"[1-9]\d{0,2}\.\d{3}"  # where a comma is the decimal mark, this point splits off thousands
 
 
 def _cell(number: str) -> str:
@@ -91,7 +92,7 @@ class DecimalMarks:
 def past_doubt(column: pl.Series) -> pl.Series:
     """'1.234 kg' as '1.2340 kg', whose point no reader can take for a thousands separator."""
     padded = column.str.replace(r"\.(\d{3})", ".${1}0")
-    return padded.zip_with(column.str.contains(_cell(r"[1-9]\d{0,2}\.\d{3}")).fill_null(False), column)
+    return padded.zip_with(column.str.contains(_cell(LOOKS_GROUPED)).fill_null(False), column)
 
 
 def _with_point(column: pl.Series, mark: str) -> pl.Series:

@@ -13,9 +13,10 @@ import polars as pl
 from oddrow.errors import InputError
 from oddrow.tables import limits
 from oddrow.tables.cells import text_of
+from oddrow.tables.decimals import LOOKS_GROUPED
 from oddrow.tables.names import distinct, numbered
 
-_LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_LOOKS_GROUPED = re.compile(f"-?{LOOKS_GROUPED}")
 _LARGEST_EXACT = 2**53  # whole number that a float holds
 
 
