@@ -5,7 +5,7 @@ import pytest
 from samples import MAIN, correlated, flows, quick
 
 from oddrow import Detector
-from oddrow.columns.number import amount
+from oddrow.columns.amounts import amount
 
 
 @pytest.mark.parametrize("kind", MAIN)

@@ -22,7 +22,8 @@ except ImportError as error:
 def to_onnx(fitted: Any, path: PathLike) -> None:
     """Write an estimator, or a `Model`, with one input vector for each column that it uses.
 
-    Numbers and booleans are float64 with NaN for a blank; categories are strings with '' for a blank.
+    Numbers and booleans are float64 with NaN for a blank; times are float64 seconds since 1970;
+    categories are strings with '' for a blank.
     The outputs are `anomaly_score`, `p_value` and `is_anomaly`.
     """
     model = model_of(fitted)
@@ -32,9 +33,9 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
         for column in schema.columns
         if column.features
     }
-    encoded = [column.encode_in_graph(inputs[column.name], _look_up) for column in schema.used]
+    encoded = list(schema.derive(lambda at: schema.used[at].encode_in_graph(inputs[schema.used[at].name], _look_up)))
     features = ndx.concat([encoded[column][part][:, None] for column, part in schema.origins], axis=1)
-    scores = ndx.astype(model.scorer.converted(ndx.asarray).forward(features), ndx.float64)
+    scores = model.scorer.converted(ndx.asarray).forward(features)
     results = scores, _p_values(model, scores), scores > model.threshold
     graph = ndx.build(inputs, dict(zip(free_result_names(list(inputs)), results, strict=False)))
     graph.producer_name, graph.producer_version = "oddrow", __version__

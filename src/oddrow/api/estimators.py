@@ -35,6 +35,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         What any other label means. A blank always means "unlabelled".
     label_column : str, optional
         The column of `X` that holds the labels, unless `y` is given. It is never a feature.
+    assume_clean : bool
+        The unlabelled rows hold no anomalies. Otherwise those with a plain error in a cell are set aside.
     false_alarm_rate : float
         The share of fresh normal rows that `predict` may flag.
     column_roles : dict, optional
@@ -49,6 +51,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
     normal_label: Any = None
     other_labels: str = "unlabelled"
     label_column: str | None = None
+    assume_clean: bool = False
     false_alarm_rate: float = USUAL_RATE
     column_roles: Mapping[str, str] | None = None
     random_state: Any = None
@@ -147,15 +150,9 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
 class Detector(OutlierEstimator):
     """The default detector: mixture energies in several views of a row, and what labelled anomalies teach.
 
-    Parameters
-    ----------
-    assume_clean : bool
-        The unlabelled rows hold no anomalies. By default some are expected.
-
-    The other parameters are those of `OutlierEstimator`.
+    It expects some anomalies among the unlabelled rows, unless `assume_clean` is set. The parameters are those of
+    `OutlierEstimator`.
     """
-
-    assume_clean: bool = False
 
     method = "detector"
 

@@ -20,7 +20,7 @@ from oddrow.tables.memory import MemoryTable
 
 
 class ColumnRole(NamedTuple):
-    role: str  # 'number', 'boolean', 'category', 'ignored' or 'label'
+    role: str  # 'number', 'boolean', 'category', 'time', 'text', 'list', 'ignored' or 'label'
     why: str
 
 
@@ -106,7 +106,7 @@ class Model(FittedModel):
     def _reasons(self, table: Any, only_flagged: bool) -> list[str]:
         def texts(scored: Scored) -> list[str]:
             wanted = scored.flagged | (not only_flagged)
-            return self.reason_texts(scored.selected, scored.features, wanted).fill_null("").to_list()
+            return scored.reason_texts(self, wanted).fill_null("").to_list()
 
         return [text for part in score(self, self.runner(table), texts) for text in part]
 

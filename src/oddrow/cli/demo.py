@@ -49,7 +49,7 @@ def run(options: Namespace) -> None:
             f"It also flagged {result.flagged - hits} of the {result.rows - result.anomalies} benign ones: "
             f"{result.false_alarm_rate:.1%}, where {_RATE:.0%} was allowed.",
             "",
-            *describe_oddest(report.oddest.rows[:3]),
+            *describe_oddest(report.model, report.oddest.rows[:3]),
             "",
             f"Open {options.output} for the report. Then try your own table: oddrow scan FILE",
         ]

@@ -1,5 +1,6 @@
 """A model in a few lines of text."""
 
+from oddrow.columns.codec import NOISE
 from oddrow.engine.top import Top
 from oddrow.errors import counted, listed, warn
 from oddrow.methods.registry import METHODS
@@ -41,7 +42,8 @@ def describe_columns(model: FittedModel) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
     for column in sorted(model.schema.columns, key=lambda column: not column.features):
-        groups.setdefault(column.role if column.features else f"left out: {column.why}", []).append(column.name)
+        role = "noise" if column.why == NOISE else column.role if column.features else f"left out: {column.why}"
+        groups.setdefault(role, []).append(column.name)
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
     rows = [(role, f"{len(names):,}", listed(names, 24 if "left out" in role else 6)) for role, names in groups.items()]

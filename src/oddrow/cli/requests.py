@@ -61,7 +61,6 @@ def output_of(options: Namespace, model: FittedModel, table: FileTable) -> Outpu
 
 
 def _recipe(options: Namespace, kind: type[Recipe]) -> Recipe:
-    """--clean is no error for a method without that setting: such a method takes its rows as clean anyway."""
     given = {"assume_clean": options.clean, "epochs": options.epochs}
     known = {setting.name for setting in fields(kind)}
     if options.epochs is not None and "epochs" not in known:

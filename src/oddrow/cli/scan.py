@@ -6,17 +6,25 @@ from collections.abc import Iterator
 from oddrow.cli.describe import describe_columns, warn_of_shortfall
 from oddrow.cli.inputs import open_table, runner_of
 from oddrow.cli.requests import fit_request, output_of, top_of
+from oddrow.columns.codec import NOISE, Codec
+from oddrow.columns.ignored import IDENTIFIER
+from oddrow.columns.schema import Schema
 from oddrow.engine.drift import Drift
 from oddrow.engine.fitting import scan
 from oddrow.engine.results import Part
 from oddrow.engine.scoring import Scored, score
+from oddrow.model.fitted import FittedModel
+from oddrow.tables.cells import text_of
 from oddrow.tables.writing import format_of
 from oddrow.terminal import note, show, tabulated
 from oddrow.triage.oddest import Oddest, OddRow
 
+_TELLING = IDENTIFIER, "time", "text", "category", "number", "list", "boolean"
+_MOST_SHOWN, _WIDEST = 4, 20  # columns, and characters of each
+
 
 def run(options: Namespace) -> None:
-    top, oddest = top_of(options), Oddest(options.show)
+    top, oddest = top_of(options), Oddest(options.show, is_varied=True)
     options.explain = True
     is_written = bool(options.output or options.format)
     format_of(options.output, options.format)
@@ -39,11 +47,12 @@ def run(options: Namespace) -> None:
         drift = output.write(parts()) if is_written else sum((drift for _, drift in parts()), Drift())
         has_one_source = len(table.sources) == 1
     if options.output or not is_written:
-        show(describe_oddest(oddest.rows, has_one_source))
+        show(describe_oddest(model, oddest.rows, has_one_source))
     note(drift.describe(model, "over the threshold" if top else "flagged"))
 
 
-def describe_oddest(oddest: list[OddRow], has_one_source: bool = True) -> list[str]:
+def describe_oddest(model: FittedModel, oddest: list[OddRow], has_one_source: bool = True) -> list[str]:
+    names = _recognisable(model.schema, oddest)
     rows = [
         (
             (f"{row.line:,}" if has_one_source else f"{row.source}:{row.line}")
@@ -51,9 +60,33 @@ def describe_oddest(oddest: list[OddRow], has_one_source: bool = True) -> list[s
             f"{row.score:.2f}",
             f"{row.p_value:.2g}",
             "yes" if row.is_flagged else "no",
+            *(_cut(row.cells.get(name)) for name in names),
             row.reasons,
         )
         for row in oddest
     ]
     unit = oddest[0].unit if oddest else "line"
-    return tabulated((unit, "score", "p-value", "flagged", "reasons"), rows, ">>><<")
+    return tabulated(
+        (unit, "score", "p-value", "flagged", *map(_cut, names), "reasons"), rows, ">>><<" + "<" * len(names)
+    )
+
+
+def _recognisable(schema: Schema, rows: list[OddRow]) -> list[str]:
+    """The few columns by which a reader would know these rows again, in the table's order."""
+
+    def rank(column: Codec) -> tuple[bool, int, bool]:
+        values = {text_of(row.cells.get(column.name)) for row in rows}
+        kind = column.why if column.role == "ignored" or column.why == NOISE else column.role
+        return len(values) < 2, _TELLING.index(kind) if kind in _TELLING else len(_TELLING), len(values) < len(rows) / 2
+
+    present = [column for column in schema.columns if rows and column.name in rows[0].cells]
+    chosen: dict[str, str] = {}
+    for column in sorted(present, key=rank):
+        if len(chosen) < _MOST_SHOWN and not (column.role in ("time", "ignored") and column.role in chosen.values()):
+            chosen[column.name] = column.role
+    return [name for name in schema.names if name in chosen]
+
+
+def _cut(cell: object) -> str:
+    text = text_of(cell)
+    return text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."

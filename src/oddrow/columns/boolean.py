@@ -6,7 +6,11 @@ from typing import ClassVar, Self
 from oddrow.columns.codec import UNSEEN, Feature, Range, Suspect, Wording
 from oddrow.columns.number import Number
 from oddrow.columns.survey import Survey
-from oddrow.tables.cells import text_of
+from oddrow.errors import quoted
+from oddrow.tables.cells import shown_as_written
+
+_OPPOSITES = {"1": "0", "true": "false", "t": "f", "yes": "no", "y": "n"}
+_OPPOSITES |= {false: true for true, false in _OPPOSITES.items()}
 
 
 class Boolean(Number, frozen=True):
@@ -14,7 +18,7 @@ class Boolean(Number, frozen=True):
 
     @classmethod
     def decide(cls, survey: Survey) -> Self | None:
-        if survey.notation is None:
+        if survey.notation is None or survey.declared in ("time", "duration"):
             return None
         is_zero_or_one = survey.is_whole and survey.numbers[0] >= 0 and survey.numbers[-1] <= 1
         if survey.notation.is_truth_words or (is_zero_or_one and not survey.chosen):
@@ -33,10 +37,22 @@ class Boolean(Number, frozen=True):
 
     def describe(self, suspect: Suspect) -> Wording:
         if suspect.value == UNSEEN:
-            return self._describe_unread(suspect.cell)
-        if suspect.value in (0, 1):
-            return Wording("high" if suspect.value else "low", f"{self.name} {text_of(suspect.cell)} is unusual here")
-        return super().describe(suspect)
+            return Wording("unreadable", f"{self.name} {quoted(suspect.cell)} is neither true nor false")
+        if suspect.value not in (0, 1):
+            return super().describe(suspect)
+        shown = shown_as_written(suspect.cell)
+        other = _opposite(shown)
+        if suspect.value not in suspect.usual:
+            return Wording(shown, f"{self.name} {shown} (nearly always {other})")
+        if abs(sum(suspect.expected) / 2 - suspect.value) > 0.5:
+            return Wording(shown, f"{self.name} {shown} (expected {other} given the rest)")
+        return Wording(shown, f"{self.name} {shown}", is_telling=False)
 
     def summary(self, usual: Sequence[Range]) -> str:
         return self.why
+
+
+def _opposite(word: str) -> str:
+    """In the word's own spelling."""
+    other = _OPPOSITES.get(word.casefold(), "otherwise")
+    return other.upper() if word.isupper() else other.title() if word.istitle() else other

@@ -1,13 +1,17 @@
 """Reading a whole column quickly with a function that reads one cell."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from oddrow.errors import blaming, quoted
+from oddrow.errors import InputError, blaming, quoted, warn
 
 Read = Callable[[object], float | None]
+Place = Callable[[int], str]  # from a row's position to where its user would look for it
+
+_ENOUGH_TO_JUDGE = 20  # stray words, before a column that is half words is refused
 
 
 def read_distinct(cells: pl.Series, read: Read) -> np.ndarray:
@@ -32,6 +36,24 @@ def read_numbers(cells: pl.Series, plain: pl.Series, read: Read) -> tuple[np.nda
     others = (plain.is_null() & cells.is_not_null()).arg_true().to_numpy()
     numbers[others] = read_distinct(cells.gather(others), read)
     return numbers, others
+
+
+def report_strays(
+    cells: pl.Series, unread: np.ndarray, is_stray: Callable[[str], bool], kind: str, place: Place
+) -> None:
+    """Warn of the cells among the `unread` rows that are not blanks, or refuse a column that is mostly such."""
+    if not len(unread):
+        return
+    candidates = cells.gather(unread).cast(pl.String)
+    words = list(filter(is_stray, candidates.unique().to_list()))
+    if not len(rows := unread[candidates.is_in(words).to_numpy()] if words else unread[:0]):
+        return
+    row = int(rows[0])
+    first = f"{place(row)}: {quoted(cells[row])} in column {quoted(cells.name)} is not a {kind}"
+    if len(rows) >= max(_ENOUGH_TO_JUDGE, math.ceil(len(cells) / 2)):
+        raise InputError(f"{first}, nor are most cells of that column, which the model reads as {kind}s")
+    more = f", as were {len(rows) - 1:,} more like it" if len(rows) > 1 else ""
+    warn(f"{first}; it was read as blank{more}")
 
 
 def count_values(cells: pl.Series) -> pl.DataFrame:

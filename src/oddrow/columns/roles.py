@@ -1,40 +1,44 @@
 """The list of roles, and giving each column of a training table its own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import polars as pl
 
 from oddrow.columns.boolean import Boolean
 from oddrow.columns.category import Category
 from oddrow.columns.codec import Codec
-from oddrow.columns.ignored import Ignored
+from oddrow.columns.ignored import OUR_OUTPUT, ROW_COUNTER, Ignored
+from oddrow.columns.listing import Listing
 from oddrow.columns.number import Number
 from oddrow.columns.schema import Schema
-from oddrow.columns.spelling import Spelling
 from oddrow.columns.survey import Survey
+from oddrow.columns.text import Text
+from oddrow.columns.time import Time, with_partners
 from oddrow.errors import InputError, option, quoted
 from oddrow.tables.names import earlier_results
 
 # The first to accept a column gets it, and the last accepts any.
-CODECS: list[type[Codec]] = [Boolean, Ignored, Number, Category]
+CODECS: list[type[Codec]] = [Boolean, Time, Listing, Ignored, Number, Text, Category]
 CHOICES = ("number", "category", "ignore")  # what a user can ask for
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def infer_schema(
-    frame: pl.DataFrame, chosen: Mapping[str, str], counts: Mapping[str, pl.DataFrame], has_names: bool
-) -> Schema:
-    """Roles for the columns of a flat frame. `counts` holds value counts over more rows than the frame's."""
-    spelling, not_data = Spelling.present(), _not_data(frame)
-    columns: list[Codec] = []
-    ranks: dict[int, tuple[bool, int, str]] = {}
-    for position, cells in enumerate(frame):
-        survey = Survey(cells, spelling, chosen.get(cells.name), counts.get(cells.name))
-        codec = Ignored(cells.name, not_data[cells.name], spelling) if cells.name in not_data else _decide(survey)
-        columns.append(codec)
-        if codec.features:
-            ranks[position] = codec.features[0].kind == "category", codec.checksum(survey), codec.name
-    if not ranks:
+def infer_schema(surveys: Sequence[Survey], has_names: bool) -> Schema:
+    """Roles for the columns of a flat table."""
+    not_data, by_name = _not_data(surveys), {survey.name: survey for survey in surveys}
+    codecs = {
+        name: Ignored(name, not_data[name], survey.spelling) if name in not_data else _decide(survey)
+        for name, survey in by_name.items()
+    }
+    times = with_partners([codec for codec in codecs.values() if isinstance(codec, Time)], by_name)
+    columns = list((codecs | {time.name: time for time in times}).values())
+    ranks = {
+        position: (codec.features[0].kind == "category", codec.checksum(by_name[codec.name]), codec.name)
+        for position, codec in enumerate(columns)
+        if codec.features
+    }
+    if not any(feature.is_input for column in columns for feature in column.features):
         reasons = "; ".join(f"{quoted(column.name)}: {column.why}" for column in columns[:4]) or "it has none"
         remedy = option("column_roles={name: 'number'} or 'category'", "--number or --category")
         raise InputError(f"no column is left to learn from ({reasons}); keep one with {remedy}")
@@ -45,10 +49,11 @@ def _decide(survey: Survey) -> Codec:
     return next(codec for kind in CODECS if (codec := kind.decide(survey)) is not None)
 
 
-def _not_data(frame: pl.DataFrame) -> dict[str, str]:
+def _not_data(surveys: Sequence[Survey]) -> dict[str, str]:
     """Columns that come from the way the table was saved, each with how."""
-    found = dict.fromkeys(earlier_results(frame.columns), "written by Oddrow")
-    last = frame.to_series(-1) if frame.width else pl.Series()
+    found = dict.fromkeys(earlier_results([survey.name for survey in surveys]), OUR_OUTPUT)
+    found |= {one.name: ROW_COUNTER for one in surveys if _PANDAS_INDEX.fullmatch(one.name) and not one.chosen}
+    last = surveys[-1].cells if surveys else pl.Series()
     if re.fullmatch(r"c\d+", last.name) and last.dtype == pl.String and not last.count():
         found[last.name] = "trailing separator"
     return found

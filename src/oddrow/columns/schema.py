@@ -1,6 +1,6 @@
 """All the columns of a model: finding them in a table, their features as one matrix, and the way back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddrow.columns.codec import UNSEEN, Codec, Feature, Place
+from oddrow.columns.codec import Codec, Feature
+from oddrow.columns.reading import Place
 from oddrow.errors import InputError, counted, listed
+from oddrow.maths.arrays import Array
 from oddrow.tables.names import positions
 
 
@@ -91,10 +93,20 @@ class Schema:
     def encode(self, selected: Sequence[pl.Series], place: Place) -> np.ndarray:
         """Rows by features."""
         features = np.empty((len(selected[0]), len(self.features)), order="F")
-        for column, cells, slots in zip(self.used, selected, self.slots, strict=True):
-            for slot, values in zip(slots, column.encode(cells, place), strict=True):
+        derived = self.derive(lambda at: self.used[at].encode(selected[at], place))
+        for slots, parts in zip(self.slots, derived, strict=True):
+            for slot, values in zip(slots, parts, strict=True):
                 features[:, slot] = values
         return features
+
+    def derive(self, encode: Callable[[int], Sequence[Array]]) -> Iterator[Sequence[Array]]:
+        """The features of each used column in turn. `encode(at)` is called once for each."""
+        places = {column.name: at for at, column in enumerate(self.used)}
+        partners = dict.fromkeys(column.partner for column in self.used)
+        shared = {name: encode(places[name]) for name in partners if name is not None}
+        for at, column in enumerate(self.used):
+            own = shared[column.name] if column.name in shared else encode(at)
+            yield column.derive(own, () if column.partner is None else shared[column.partner])
 
     def by_column(self, blame: np.ndarray) -> np.ndarray:
         """From rows by features to rows by used columns: a column is as guilty as its most blamed feature."""
@@ -103,10 +115,3 @@ class Schema:
             for slot in slots[1:]:
                 result[:, at] = np.maximum(result[:, at], blame[:, slot])
         return result
-
-    def without_singletons(self, features: np.ndarray) -> np.ndarray:
-        """Training rows as they would look had each been left out: a value seen once is unseen."""
-        features = features.copy(order="F")
-        for at, category in enumerate(self.categories, self.number_count):
-            features[features[:, at] >= category.repeated_values, at] = UNSEEN
-        return features

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from numbers import Real
 
+from oddrow.columns.amounts import duration_in, signed, taken_apart
 from oddrow.tables.cells import BLANKS, PLAIN_NUMBER, TRUTHS, split_unit, text_of, unclear_number, value_key
 
 _NUMBER_TYPES = (float, int, Real)  # the first two only for speed
@@ -19,10 +20,11 @@ class Spelling:
 
     blanks: tuple[str, ...]
     truths: dict[str, float]
+    reads_shorthand: bool  # bounds, scales, durations, and units that convert
 
     @classmethod
     def present(cls) -> "Spelling":
-        return cls(tuple(sorted(BLANKS)), dict(TRUTHS))
+        return cls(tuple(sorted(BLANKS)), dict(TRUTHS), reads_shorthand=True)
 
     def is_blank(self, cell: object) -> bool:
         return text_of(cell).casefold() in self.blanks
@@ -41,18 +43,24 @@ class Spelling:
         text = text_of(cell).replace("−", "-")
         if not text or text.casefold() in self.blanks:
             return math.nan
-        if text[0] == "(" and text[-1] == ")":
-            text = "-" + text[1:-1]
-        elif text[-1] == "-":
-            text = "-" + text[:-1]
-        if unit and (parts := split_unit(text))[1] == unit:
-            text = parts[0]
-        if PLAIN_NUMBER.fullmatch(text):
-            return float(text)
-        if _UNCLEAR.fullmatch(text):
-            raise unclear_number(text)
-        if _POINT_GROUPED.fullmatch(text):
-            return float(re.sub("[, '’]", "", text))
-        if _COMMA_GROUPED.fullmatch(text):
-            return float(re.sub("[. '’]", "", text).replace(",", "."))
-        return None
+        if not self.reads_shorthand:
+            digits, written_unit = split_unit(signed(text))
+            return _of_digits(digits if unit and written_unit == unit else signed(text))
+        if (number := _of_digits(text)) is not None or (number := duration_in(text, unit)) is not None:
+            return number
+        written = taken_apart(text)
+        if (factor := written.factor(unit)) is None or (number := _of_digits(written.digits)) is None:
+            return None
+        return number * factor
+
+
+def _of_digits(text: str) -> float | None:
+    if PLAIN_NUMBER.fullmatch(text):
+        return float(text)
+    if _UNCLEAR.fullmatch(text):
+        raise unclear_number(text)
+    if _POINT_GROUPED.fullmatch(text):
+        return float(re.sub("[, '’]", "", text))
+    if _COMMA_GROUPED.fullmatch(text):
+        return float(re.sub("[. '’]", "", text).replace(",", "."))
+    return None

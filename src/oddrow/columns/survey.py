@@ -1,7 +1,8 @@
 """The facts about a training column by which its role is decided. Each is worked out once, when first asked for."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,25 +10,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from oddrow.columns.amounts import DURATION, is_currency, taken_apart
 from oddrow.columns.reading import commonest, count_values, plain_numbers, read_numbers
 from oddrow.columns.spelling import Spelling
 from oddrow.errors import blaming, quoted
-from oddrow.tables.cells import split_unit, text_of
+from oddrow.tables.cells import text_of
+from oddrow.tables.declared import Declared
 
 MOSTLY = 0.9
 PROBE = 1000  # distinct cells looked at, to judge a column of text
-IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
-_PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport"}
-
-
-def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()) or [""]
-
-
-def is_code_name(name: str) -> bool:
-    """Whether whole numbers under this name stand for things, not amounts."""
-    words = words_of(name)
-    return words[-1] in _PORT_WORDS | IDENTIFIER_WORDS or words[-2:] in (["orig", "p"], ["resp", "p"])
+_FEWEST_TO_RISE = 20
+_TOKEN = re.compile(r"[\w#:+={}-]+", re.ASCII)
+_ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.IGNORECASE)
 
 
 class Notation(NamedTuple):
@@ -43,6 +37,9 @@ class Survey:
     spelling: Spelling
     chosen: str | None = None  # the role that the user asked for
     wider_counts: pl.DataFrame | None = None  # of values, over more rows than `cells` has
+    declared: Declared | None = None  # by the file, or by the table's own types
+    vouched: Iterable[object] = ()  # cells of the few rows that a user has confirmed
+    is_whole_table: bool = False  # the model will score these rows and no later ones, as in a scan
 
     @property
     def name(self) -> str:
@@ -55,7 +52,7 @@ class Survey:
     @cached_property
     def notation(self) -> Notation | None:
         """None unless the column holds numbers, or the user says so."""
-        if self.chosen == "number" or (self.chosen is None and self.cells.dtype != pl.Categorical):
+        if self.chosen == "number" or (self.chosen is None and self.declared not in ("category", "list")):
             with blaming(f"column {quoted(self.name)}"):
                 return self._find_notation()
         return None
@@ -78,24 +75,72 @@ class Survey:
         return len(self.numbers) > 0 and bool((self.numbers == np.round(self.numbers)).all())
 
     @cached_property
+    def is_rising(self) -> bool:
+        """Whether the numbers go up from row to row, as a log's times do, give or take a few rows."""
+        numbers = self._plain.drop_nulls().to_numpy()
+        lag = min(_FEWEST_TO_RISE, len(numbers) // 4)
+        return len(numbers) >= _FEWEST_TO_RISE and bool((numbers[lag:] > numbers[:-lag]).mean() > MOSTLY)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The commonest distinct cells that are not blank."""
+        return [text_of(cell) for cell, _ in self._probe if not self.spelling.is_blank(cell)]
+
+    @cached_property
+    def filled(self) -> int:
+        return len(self.cells) - sum(count for cell, count in self._probe if self.spelling.is_blank(cell))
+
+    @cached_property
+    def distinct(self) -> int:
+        return self.counts.height - (len(self._probe) - len(self.texts))
+
+    @cached_property
+    def are_tokens(self) -> bool:
+        """Single words or codes."""
+        return self._are_mostly(_TOKEN)
+
+    @cached_property
+    def are_addresses(self) -> bool:
+        return self._are_mostly(_ADDRESS)
+
+    def _are_mostly(self, pattern: re.Pattern[str]) -> bool:
+        return sum(pattern.fullmatch(text) is not None for text in self.texts) > MOSTLY * len(self.texts)
+
+    @cached_property
+    def _probe(self) -> list[tuple[str, int]]:
+        return commonest(self.counts, PROBE).rows()
+
+    @cached_property
     def _plain(self) -> pl.Series:
         return plain_numbers(self.cells)
 
     def _find_notation(self) -> Notation | None:
         spelling, others = self.spelling, self.cells.filter(self._plain.is_null() & self.cells.is_not_null())
         if others.is_empty():
-            return Notation()
+            return Notation(DURATION if self.declared == "duration" else "")
         probe = commonest(count_values(others), PROBE)
         weight = len(others) / float(probe["count"].sum())
         found = [(text_of(cell), count * weight) for cell, count in probe.rows() if not spelling.is_blank(cell)]
         are_truths = bool(found) and all(spelling.truth_of(text) is not None for text, _ in found)
         if are_truths and self._plain.is_in([0.0, 1.0]).all():
             return Notation(is_truth_words=True)
-        units: Counter[str] = Counter()
-        for text, count in found:
-            units[split_unit(text)[1]] += count
-        filled = self._plain.count() + units.total()
-        unit = next((unit for unit, count in units.items() if count > MOSTLY * filled), "")
-        strays = sum(count for text, count in found if spelling.number_of(text, unit) is None)
-        is_numeric = strays <= (1 - MOSTLY) * filled or (strays <= 1 and filled >= 4)
+        filled = self._plain.count() + sum(count for _, count in found)
+        strays = {
+            unit: sum(count for text, count in found if spelling.number_of(text, unit) is None)
+            for unit in self._possible_units(found, filled)
+        }
+        unit = min(strays, key=strays.__getitem__)
+        is_numeric = strays[unit] <= (1 - MOSTLY) * filled or (strays[unit] <= 1 and filled >= 4)
         return Notation(unit) if is_numeric or self.chosen == "number" else None
+
+    def _possible_units(self, found: list[tuple[str, float]], filled: float) -> list[str]:
+        """In order of preference. A currency may be left off a number, but '12' beside '12 kg' is anyone's guess."""
+        units: dict[str, float] = defaultdict(float)
+        for text, count in found:
+            units[taken_apart(text).unit] += count
+        commonest = max(filter(None, units), key=units.__getitem__, default="")
+        if self.declared == "duration":
+            return [DURATION]
+        if sum(units.values()) <= MOSTLY * filled:
+            return ["", commonest] if is_currency(commonest) else [""]
+        return [commonest, "", DURATION] if units.get(commonest, 0) > MOSTLY * filled else ["", DURATION, commonest]

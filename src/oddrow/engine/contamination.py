@@ -6,6 +6,8 @@ stand apart in two ways at once: a valley in the scores below them, and distance
 
 import numpy as np
 
+from oddrow.maths.tails import Tails
+
 _LARGEST_SHARE = 0.3
 _FEWEST_ROWS, _FEWEST_LEVELS = 3, 15
 _WINDOW = 0.4  # half the width in which scores are counted, in deviations of their bulk
@@ -13,6 +15,12 @@ _FARTHEST_CELL = 8.0  # deviations; one column alone must not make a group dista
 _EVIDENCE = 12.5  # the valley's depth times the mean squared deviations of the group above it
 _FLAT = 0.7  # about the depth that noise alone gives a level stretch of scores
 _MOST_ROWS = 4000
+_BEYOND_TAIL = 4.5  # deviations; three normal rows in a million
+
+
+def is_within_tail(scores: np.ndarray) -> np.ndarray:
+    """False for the few scores that the tail of the others cannot account for."""
+    return Tails.fit(scores[:, None], may_hold_errors=True).upper(scores[:, None])[:, 0] < _BEYOND_TAIL
 
 
 def normal_ceiling(scores: np.ndarray, inputs: np.ndarray) -> float:

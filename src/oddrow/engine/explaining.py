@@ -3,29 +3,32 @@
 import numpy as np
 from msgspec.structs import replace
 
+from oddrow.columns.codec import Feature
 from oddrow.columns.schema import Schema
+from oddrow.engine.families import find_families
 from oddrow.maths import clustering
 from oddrow.maths.params import as_single, single_precision
 from oddrow.maths.robust import finite, typical_deviation
-from oddrow.methods.scaling import flag_count
 from oddrow.model.explainer import Explainer, FullPrecision, Lens, LowRankPrecision, NumberDensity, Reading
 
 _KNEE = 2.5  # typical deviations; asinh bends here
 _COMPONENTS, _POOLING, _RIDGE = 24, 1.0, 0.002
 _NUMBER_OFFSET = -2.0  # leaving out a number changes the density's dimension; this makes blames comparable
+_NEVER = -100.0  # log odds
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
-_NEVER_SEEN = 30.0  # blame for what training never showed
+_MOST_OUTCOMES, _OUTCOMES_AMONG_MANY = 80, 24  # values of one category that are told apart
 
 
-def fit_explainer(schema: Schema, features: np.ndarray, rng: np.random.Generator) -> Explainer:
+def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rng: np.random.Generator) -> Explainer:
+    """A number that is no input of the method cannot have raised its score, so only the checks of cells blame it."""
     raw = features[:, : schema.number_count]
     numbers = finite(raw)
     is_blank = np.isnan(numbers)
     median, typical = typical_deviation(numbers)
     is_constant, blank_columns = typical == 0, np.flatnonzero(is_blank.any(axis=0))
     blanks = len(blank_columns)
-    sizes = np.array([2] * blanks + [flag_count(category) + 2 for category in schema.categories], int)
+    sizes = np.array([2] * blanks + [_outcome_count(category) + 2 for category in schema.categories], int)
     lens = Lens(
         median=median,
         knee=np.where(is_constant, 1e-4 * np.maximum(np.abs(median), 1), _KNEE * typical),
@@ -39,13 +42,12 @@ def fit_explainer(schema: Schema, features: np.ndarray, rng: np.random.Generator
     lens = replace(lens, gain=as_single(1 / np.where(is_constant, 1, lens(features).numbers.std(axis=1) + 1e-6)))
     reading = lens(features)
     groups = _groups(reading, lens, rng)
-    shares, overall = _outcome_shares(reading, groups, lens)
+    shares = _outcome_shares(reading, groups, lens)
     # Each category's first outcome is "unseen", and its last "any other".
     commonest = [
         shares[:, start : start + last].argmax(axis=1) - 1
         for start, last in zip(lens.starts[blanks:], lens.last_outcomes, strict=True)
     ]
-    is_new = np.isin(np.arange(len(overall)), lens.starts[blanks:]) & (overall < 0.005 + 0.2 / len(groups))
     ordered, tail = np.sort(np.where(is_blank, median, numbers).T, axis=1), len(features) // 200
     return Explainer(
         lens=lens,
@@ -58,11 +60,18 @@ def fit_explainer(schema: Schema, features: np.ndarray, rng: np.random.Generator
         usual=ordered[:, [tail, -1 - tail]],
         is_whole=as_single((ordered == ordered.round()).all(axis=1)),
         profile=lens.profile(features),
-        offsets=np.full(len(median), _NUMBER_OFFSET, np.float32),
-        outcome_offsets=as_single(_NEVER_SEEN * is_new - np.log(np.repeat(sizes, sizes))),
-        surprise=as_single(_NEVER_SEEN * is_constant),
-        blank_surprise=as_single(np.where(is_blank.any(axis=0), -10.0, _NEVER_SEEN)),
+        families=find_families(features, reading.numbers),
+        offsets=as_single(np.where(is_input[: len(median)], _NUMBER_OFFSET, _NEVER)),
+        outcome_offsets=as_single(-np.log(np.repeat(sizes, sizes))),
+        surprise=np.zeros(len(median), np.float32),
+        blank_surprise=as_single(np.where(is_blank.any(axis=0), _NEVER, np.log(len(features)))),
     )
+
+
+def _outcome_count(category: Feature) -> int:
+    repeated = np.flatnonzero(np.array(category.counts) > 1)
+    count = int(repeated.max(initial=-1)) + 1
+    return count if count <= _MOST_OUTCOMES else _OUTCOMES_AMONG_MANY
 
 
 def _groups(reading: Reading, lens: Lens, rng: np.random.Generator) -> np.ndarray:
@@ -97,10 +106,10 @@ def _fit_numbers(numbers: np.ndarray, groups: np.ndarray, rng: np.random.Generat
     return NumberDensity(np.zeros(1), mean, LowRankPrecision(float(1 / noise), factors), diagonals)
 
 
-def _outcome_shares(reading: Reading, groups: np.ndarray, lens: Lens) -> tuple[np.ndarray, np.ndarray]:
-    """Each outcome's share in each component, drawn a little to its share overall; and that."""
+def _outcome_shares(reading: Reading, groups: np.ndarray, lens: Lens) -> np.ndarray:
+    """Each outcome's share in each component, drawn a little to its share overall."""
     shape = groups.max() + 1, lens.outcome_count
     pairs = (groups * lens.outcome_count + reading.outcomes).ravel()
     counts = np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape)
     overall = (counts.sum(axis=0) + 0.1) / len(groups)
-    return (counts + overall) / (np.bincount(groups)[:, None] + 1), overall
+    return (counts + overall) / (np.bincount(groups)[:, None] + 1)

@@ -6,15 +6,17 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from oddrow.engine.contamination import normal_ceiling
+from oddrow.columns.codec import NOISE
+from oddrow.columns.schema import Schema
+from oddrow.engine.calibrating import Verdicts, judge
 from oddrow.engine.explaining import fit_explainer
 from oddrow.engine.folds import HeldOut, Job
 from oddrow.engine.preparing import prepare
+from oddrow.engine.repeats import find_repeats
 from oddrow.engine.request import FitRequest
 from oddrow.engine.runners import Runner
 from oddrow.engine.sampling import Sample, merge
 from oddrow.errors import InputError, quoted, warn
-from oddrow.model.calibration import Calibration
 from oddrow.model.fitted import FittedModel, Training
 from oddrow.tables.labels import ANOMALY, NORMAL, label_text
 from oddrow.tables.names import column_named
@@ -23,6 +25,7 @@ from oddrow.threads import serial_blas
 
 _EXPLAINER_ROWS = 10_000
 _ODD_SHARE = 0.01  # of unlabelled rows, kept from the explainer whatever the false-alarm rate is
+_MANY_VALUES = 100  # a category with fewer is not called noise, as its rare values still count
 
 
 def fit(runner: Runner, request: FitRequest, needs_labels: bool = False) -> FittedModel:
@@ -44,13 +47,28 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
     _check_labels(request, sample, needs_labels)
     if sample.is_partial and request.verbose:
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
-    job, rng = prepare(sample, request), np.random.default_rng(request.seed)
+    rng = np.random.default_rng(request.seed)
     with serial_blas():
+        job = prepare(sample, request, for_own_rows)
         held = job.held_out(rng, every_row=for_own_rows)
-        calibration = _calibrated(job, held, request.false_alarm_rate)
-        explainer = fit_explainer(job.schema, _typical_rows(job, held, calibration, rng), rng)
+        verdicts = judge(job, held, request.false_alarm_rate)
+        explainer = fit_explainer(job.schema, _typical_rows(job, held, verdicts, rng), job.is_input, rng)
     training = _record(sample, request, job, held)
-    return FittedModel(request.method, job.schema, held.scorer, calibration, explainer, training, dialect, held.folds)
+    scorer, *folds = (replace(scorer, weight=verdicts.weight) for scorer in (held.final.scorer, *held.folds))
+    model = FittedModel(request.method, _annotated(job), scorer, verdicts.calibration, explainer, training, dialect)
+    if not for_own_rows:
+        return model
+    repeats = None if job.is_trusted.all() else find_repeats(runner, sample, job.schema)
+    return replace(model, folds=tuple(folds), repeats=repeats)
+
+
+def _annotated(job: Job) -> Schema:
+    """The schema, saying which columns were found to be noise."""
+    schema, columns = job.schema, list(job.schema.columns)
+    for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
+        if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < _MANY_VALUES:
+            columns[position] = msgspec.structs.replace(column, why=NOISE)
+    return replace(schema, columns=tuple(columns))
 
 
 def _with_columns_found(request: FitRequest, sample: Sample) -> FitRequest:
@@ -74,25 +92,17 @@ def _check_labels(request: FitRequest, sample: Sample, needs_labels: bool) -> No
     warn(f"{complaint}; fitting without it")
 
 
-def _calibrated(job: Job, held: HeldOut, rate: float) -> Calibration:
-    if not job.recipe.expects_anomalies or job.is_confirmed.all():
-        return Calibration.of(held.scores, rate, is_estimate=False)
-    inputs = held.scorer.measure(lambda inputs: inputs, job.features[held.rows])
-    is_normal = job.is_confirmed[held.rows] | (held.scores <= normal_ceiling(held.scores, inputs))
-    return Calibration.of(held.scores[is_normal], rate, is_estimate=True)
-
-
-def _typical_rows(job: Job, held: HeldOut, calibration: Calibration, rng: np.random.Generator) -> np.ndarray:
+def _typical_rows(job: Job, held: HeldOut, verdicts: Verdicts, rng: np.random.Generator) -> np.ndarray:
     """Anomalies among the training rows must not teach the explainer that they are expected."""
     rows = rng.permutation(len(job.features))[:_EXPLAINER_ROWS]
-    if not calibration.is_estimate:
+    if job.is_trusted.all():
         return job.features[rows]
-    threshold = calibration.at(_ODD_SHARE).threshold
+    threshold = verdicts.calibration.at(_ODD_SHARE).threshold
     if len(held.rows) > 0.8 * len(job.features):  # nearly every row has a held-out score
-        is_odd = np.isin(rows, held.rows[held.scores > threshold])
+        is_odd = np.isin(rows, held.rows[verdicts.scores > threshold])
     else:
-        is_odd = held.scorer.scores(job.features[rows]) > threshold
-    return job.features[rows[job.is_confirmed[rows] | ~is_odd]]
+        is_odd = replace(held.final.scorer, weight=verdicts.weight).scores(job.features[rows]) > threshold
+    return job.features[rows[job.is_trusted[rows] | ~is_odd]]
 
 
 def _record(sample: Sample, request: FitRequest, job: Job, held: HeldOut) -> Training:
@@ -104,7 +114,7 @@ def _record(sample: Sample, request: FitRequest, job: Job, held: HeldOut) -> Tra
         confirmed_normal=sample.totals[NORMAL],
         anomalies=sample.totals[ANOMALY],
         anomaly_kinds=sorted(kinds),
-        steps=held.fitted.steps,
-        history=held.fitted.history,
+        steps=held.final.fitted.steps,
+        history=held.final.fitted.history,
         settings=request.settings(),
     )

@@ -1,11 +1,15 @@
 """Fitting a scorer, and getting scores for rows that it was not fitted on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
+from oddrow.checks.evidence import Evidence
+from oddrow.checks.groups import Pair
+from oddrow.checks.strength import SURE, Known
 from oddrow.columns.schema import Schema
 from oddrow.errors import TrainingError
 from oddrow.maths.blocks import in_blocks
@@ -23,13 +27,20 @@ _FOLD_VALUES = 2_000_000  # over all folds
 _HELD_OUT = 0.2
 _PROBE_ROWS = 2000
 _FEEDBACK_SHARE = 0.2  # confirmed rows this few are all fitted on: each was marked to be learnt
+_MOST_ERRORS = 0.5
+
+
+class Fit(NamedTuple):
+    scorer: Scorer  # with no weight yet for the evidence of cells, as that is set from held-out scores
+    fitted: Fitted
+    shaken_spread: float  # of the scores of rows with noise added: a unit, where all real rows score alike
 
 
 class HeldOut(NamedTuple):
-    scorer: Scorer
-    fitted: Fitted
+    final: Fit
     rows: np.ndarray  # which ordinary rows were scored
-    scores: np.ndarray
+    method_scores: np.ndarray
+    lifts: np.ndarray
     folds: tuple[Scorer, ...] = ()
 
 
@@ -42,30 +53,39 @@ class Job:
     features: np.ndarray
     is_confirmed: np.ndarray
     anomalies: np.ndarray
+    is_noise: np.ndarray  # for each feature
+    pairs: list[Pair]  # of a number and the category that sets its usual size
     verbose: bool
 
-    def fit(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[Scorer, Fitted]:
-        features = self.features.T[:, rows].T
-        scaler, kinds = fit_scaler(self.schema, features, self.recipe.input_style)
-        ordinary, anomalies = (in_blocks(lambda block: scaler(block)[0], part) for part in (features, self.anomalies))
+    @cached_property
+    def is_trusted(self) -> np.ndarray:
+        """Rows that are never set aside."""
+        return self.is_confirmed | self.recipe.assume_clean
+
+    @cached_property
+    def is_input(self) -> np.ndarray:
+        """Which features the method sees in full."""
+        return ~self.is_noise & [feature.is_input for feature in self.schema.features]
+
+    def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
+        features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
+        known = Known(features, feedback_among(self.is_confirmed)[rows], may_hold_errors=not is_trusted.all())
+        evidence = Evidence.fit(self.schema, known, self.pairs)
+        if known.may_hold_errors and not (is_kept := is_trusted | is_sound(in_blocks(evidence.lift, features))).all():
+            rows, features = rows[is_kept], features.T[:, is_kept].T
+        scaler, own_scaler, kinds = fit_scaler(self.schema, features, self.is_input, self.recipe.input_style)
+        ordinary, anomalies = in_blocks(own_scaler, features), in_blocks(scaler, self.anomalies)
         fitted = self.recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, kinds), rng, self.verbose)
-        usual, shaken = _probed(fitted.params, ordinary, rng)
-        # Something never seen lifts a typical row past the rows that are as rare as such surprises are.
-        rarity = np.clip(_share_of_sole_deviants(features), 1e-4, 0.5)
-        low, high = np.quantile(usual, [0.05, 1 - rarity])
-        weight = max(high - low, 0.1 * np.ptp(shaken) if high == low else 0) * min(2, 0.001 / rarity)
-        return Scorer(msgspec.structs.replace(scaler, novelty_weight=float(weight)), fitted.params), fitted
+        return Fit(Scorer(scaler, fitted.params, evidence), fitted, _probed(fitted.params, ordinary, rng))
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
         """With `every_row`, as for a scan, each row gets a scorer that was fitted without it."""
-        count = len(self.features)
-        is_feedback = self.is_confirmed & (self.is_confirmed.mean() <= _FEEDBACK_SHARE)
-        candidates = np.flatnonzero(~is_feedback)
+        candidates = np.flatnonzero(~feedback_among(self.is_confirmed))
         if every_row or self._is_cheap:
             return self._cross_fitted(candidates, rng, every_row)
         held = np.sort(rng.permutation(candidates)[: max(1, round(_HELD_OUT * len(candidates)))])
-        scorer, fitted = self.fit(np.setdiff1d(np.arange(count), held), rng)
-        return HeldOut(scorer, fitted, held, scorer.scores(self.features[held]))
+        final, features = self.fit(np.setdiff1d(np.arange(len(self.features)), held), rng), self.features[held]
+        return HeldOut(final, held, final.scorer.method_scores(features), final.scorer.lifts(features))
 
     @property
     def _is_cheap(self) -> bool:
@@ -89,19 +109,34 @@ class Job:
             if self.recipe.fits_quickly
             else [self.fit(*task) for task in tasks]
         )
-        scorers = tuple(scorer for scorer, _ in fits[:count])
+        scorers = tuple(fit.scorer for fit in fits[:count])
         if not self.recipe.has_fixed_scale:
             scorers = _on_one_scale(scorers, features[rng.permutation(len(features))[:_PROBE_ROWS]])
-        scores = out_of_fold(scorers, features)
-        if not keep_folds:
-            # A much-repeated row must count at the final model's own score, or chance could flag all its copies.
-            is_repeated = copies[kinds] > 2
-            scores[is_repeated] = fits[-1][0].scores(features[is_repeated])
-        return HeldOut(*fits[-1], candidates, scores, scorers if keep_folds else ())
+
+        def held_out(of: Callable[[Scorer, np.ndarray], np.ndarray]) -> np.ndarray:
+            results = out_of_fold(scorers, features, of)
+            if not keep_folds:
+                # A much-repeated row must count at the final model's own score, or chance could flag all its copies.
+                is_repeated = copies[kinds] > 2
+                results[is_repeated] = of(fits[-1].scorer, features[is_repeated])
+            return results
+
+        scores, lifts = held_out(Scorer.method_scores), held_out(Scorer.lifts)
+        return HeldOut(fits[-1], candidates, scores, lifts, scorers if keep_folds else ())
 
 
-def _probed(params: MethodParams, inputs: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of some training rows, and of a few with noise added. A fit that went wrong is refused here."""
+def feedback_among(is_confirmed: np.ndarray) -> np.ndarray:
+    return is_confirmed & (is_confirmed.mean() <= _FEEDBACK_SHARE)
+
+
+def is_sound(lifts: np.ndarray) -> np.ndarray:
+    """Which rows have no plain error. If most rows seem to have one, it is the checks that are wrong."""
+    has_error = lifts >= SURE
+    return ~has_error | (has_error.mean() > _MOST_ERRORS)
+
+
+def _probed(params: MethodParams, inputs: np.ndarray, rng: np.random.Generator) -> float:
+    """The spread of the scores of a few training rows with noise added. A fit that went wrong is refused here."""
     probe = inputs[rng.permutation(len(inputs))[:_PROBE_ROWS]]
     shaken = probe[:100] + rng.standard_normal(probe[:100].shape, np.float32)
 
@@ -114,18 +149,11 @@ def _probed(params: MethodParams, inputs: np.ndarray, rng: np.random.Generator) 
         raise TrainingError.of("diverged", "its scores are not finite")
     if np.ptp(scores) <= 1e-6 * np.abs(scores).max():
         raise TrainingError.of("collapsed", "every row gets the same score")
-    return scores[: len(probe)], scores[len(probe) :]
-
-
-def _share_of_sole_deviants(features: np.ndarray) -> float:
-    """How many rows alone differ from all others in some column: the chance that a fresh row does so too."""
-    filled = np.nan_to_num(features, nan=-1e308)
-    differs = filled != np.sort(filled[:3], axis=0)[min(1, len(features) - 1)]
-    return float(differs[:, differs.sum(axis=0) == 1].any(axis=1).mean())
+    return float(np.ptp(scores[len(probe) :]))
 
 
 def _on_one_scale(scorers: tuple[Scorer, ...], probe: np.ndarray) -> tuple[Scorer, ...]:
-    quantiles = np.array([np.quantile(scorer.scores(probe), [0.5, 0.95]) for scorer in scorers])
+    quantiles = np.array([np.quantile(scorer.method_scores(probe), [0.5, 0.95]) for scorer in scorers])
     spreads = np.diff(quantiles)[:, 0] + 1e-9
     gains = spreads.mean() / spreads
     shifts = quantiles[:, 0].mean() - gains * quantiles[:, 0]

@@ -3,9 +3,13 @@
 import numpy as np
 import polars as pl
 
+from oddrow.checks.groups import find_pairs
 from oddrow.columns.roles import infer_schema
 from oddrow.columns.schema import Schema
-from oddrow.engine.folds import Job
+from oddrow.columns.spelling import Spelling
+from oddrow.columns.survey import Survey
+from oddrow.engine.folds import Job, feedback_among
+from oddrow.engine.relevance import find_noise
 from oddrow.engine.request import FitRequest
 from oddrow.engine.sampling import Sample
 from oddrow.errors import InputError, counted, listed, option, warn
@@ -16,7 +20,7 @@ _DROPPED = -1  # a status, beside those of labels
 _GIVEAWAY_LABELS, _GIVEAWAY_ACCURACY = 20, 0.99
 
 
-def prepare(sample: Sample, request: FitRequest) -> Job:
+def prepare(sample: Sample, request: FitRequest, for_own_rows: bool) -> Job:
     """Decide the schema, and put the rows in an order that follows from their content alone."""
     status, is_echo = sample.about["status"].to_numpy(), sample.about["is_echo"].to_numpy()
     is_ordinary = status != ANOMALY
@@ -27,8 +31,8 @@ def prepare(sample: Sample, request: FitRequest) -> Job:
         )
     # A scored file beside its original repeats it, and would make every identifier look like a category.
     is_original = is_ordinary & ~is_echo
-    deciding = sample.rows.filter(pl.Series(is_original if is_original.sum() > 1 else is_ordinary))
-    schema = infer_schema(deciding, request.roles, sample.counts if sample.is_partial else {}, sample.has_names)
+    is_deciding = is_original if is_original.sum() > 1 else is_ordinary
+    schema = infer_schema(_surveys(sample, request, is_deciding, for_own_rows), sample.has_names)
     features = schema.encode(schema.select(sample.rows), sample.place)
     hashes = fingerprints(features)
     status = _without_twins(hashes, status, sample.about["has_labels"].to_numpy(), is_echo)
@@ -36,10 +40,27 @@ def prepare(sample: Sample, request: FitRequest) -> Job:
     rows, anomalies = order[np.isin(status[order], (UNLABELLED, NORMAL))], order[status[order] == ANOMALY]
     if len(rows) < 2 or hashes[rows[0]] == hashes[rows[-1]]:
         raise InputError("every column is constant in the training rows, so there is nothing to learn")
-    ordinary = schema.without_singletons(features.T[:, rows].T)
-    job = Job(request.recipe, schema, ordinary, status[rows] == NORMAL, features[anomalies], request.verbose)
-    _warn_of_giveaways(schema, job.features, job.anomalies)
-    return job
+    ordinary, labelled = features.T[:, rows].T, features[anomalies]
+    _warn_of_giveaways(schema, ordinary, labelled)
+    is_noise, pairs = find_noise(schema, ordinary, labelled), find_pairs(schema, ordinary)
+    return Job(request.recipe, schema, ordinary, status[rows] == NORMAL, labelled, is_noise, pairs, request.verbose)
+
+
+def _surveys(sample: Sample, request: FitRequest, is_deciding: np.ndarray, for_own_rows: bool) -> list[Survey]:
+    spelling, counts = Spelling.present(), sample.counts if sample.is_partial else {}
+    vouched = sample.rows.filter(pl.Series(feedback_among(sample.about["status"].to_numpy() == NORMAL)))
+    return [
+        Survey(
+            cells,
+            spelling,
+            chosen=request.roles.get(cells.name),
+            wider_counts=counts.get(cells.name),
+            declared=sample.declared.get(cells.name),
+            vouched=vouched[cells.name],
+            is_whole_table=for_own_rows,
+        )
+        for cells in sample.rows.filter(pl.Series(is_deciding))
+    ]
 
 
 def _without_twins(hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarray, is_echo: np.ndarray) -> np.ndarray:

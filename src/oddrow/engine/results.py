@@ -36,7 +36,7 @@ class Additions:
         ]
         if self.explained != "none":
             wanted = scored.flagged | (self.explained == "all")
-            columns.append(model.reason_texts(scored.selected, scored.features, wanted))
+            columns.append(scored.reason_texts(model, wanted))
         return pl.DataFrame(dict(zip(self.schema, columns, strict=True)))
 
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from oddrow.columns.category import MOST_VALUES
 from oddrow.columns.reading import commonest, count_values, plain_numbers
-from oddrow.columns.survey import is_code_name
 from oddrow.engine.request import FitRequest
+from oddrow.tables.declared import Declared, in_schema
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
-from oddrow.tables.names import earlier_results, find
+from oddrow.tables.names import earlier_results, find, is_code_name
 from oddrow.tables.source import Chunk
 
 MOST_ROWS = 200_000
@@ -39,6 +39,7 @@ class Sample:
     has_names: bool
     decimal: str | None
     label_column: str | None  # as the table spells it, if any source has it
+    declared: dict[str, Declared]
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
@@ -57,15 +58,17 @@ class Sample:
             has_labels=labels is not None,
         )
         is_counted = pl.Series((status != ANOMALY) & ~is_echo)
+        declared = in_schema(chunk.frame.schema) | dict(chunk.declared)
         return cls(
             rows,
             about,
             totals=Counter(dict(enumerate(np.bincount(status).tolist()))),
             labels=Counter({} if labels is None else dict(commonest(count_values(labels), _MOST_LABELS).rows())),
-            counts={name: count_values(rows[name].filter(is_counted)) for name in _countable(rows, request)},
+            counts={name: count_values(rows[name].filter(is_counted)) for name in _countable(rows, request, declared)},
             has_names=chunk.has_names,
             decimal=chunk.decimal,
             label_column=label_column,
+            declared=declared,
         )
 
     @property
@@ -122,6 +125,7 @@ def _joined(samples: list[Sample]) -> Sample:
         samples[0].has_names,
         next((sample.decimal for sample in samples if sample.decimal), None),
         next((sample.label_column for sample in samples if sample.label_column), None),
+        {name: kind for sample in samples for name, kind in sample.declared.items()},
     )
     unlabelled, normal, anomaly = np.min([sample.cutoffs for sample in samples], axis=0).tolist()
     return joined.below((unlabelled, normal, anomaly)).trimmed()
@@ -144,7 +148,7 @@ def _is_echo(rows: pl.DataFrame) -> np.ndarray:
     return rows[ours[0]].cast(pl.String).fill_null("NaN").ne("NaN").to_numpy()
 
 
-def _countable(rows: pl.DataFrame, request: FitRequest) -> list[str]:
+def _countable(rows: pl.DataFrame, request: FitRequest, declared: dict[str, Declared]) -> list[str]:
     """The columns that may turn out to be categories."""
     chosen = {find(name, rows.columns) for name, role in request.roles.items() if role == "category"}
 
@@ -154,5 +158,5 @@ def _countable(rows: pl.DataFrame, request: FitRequest) -> list[str]:
     return [
         cells.name
         for cells in rows.gather_every(max(1, rows.height // 100))
-        if cells.name in chosen or cells.dtype == pl.Categorical or is_code_name(cells.name) or is_wordy(cells)
+        if cells.name in chosen or declared.get(cells.name) == "category" or is_code_name(cells.name) or is_wordy(cells)
     ]

@@ -11,11 +11,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from oddrow.checks.strength import SURE
 from oddrow.columns.schema import Schema
 from oddrow.engine.runners import Result, Runner
 from oddrow.engine.top import Cut, Top
 from oddrow.errors import InputError, blaming, option
 from oddrow.model.fitted import FittedModel
+from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.source import Chunk
 
 _SCORE_BYTES = 8
@@ -36,12 +38,33 @@ class Scored:
     features: np.ndarray
     scores: np.ndarray
     flagged: np.ndarray
+    repeats: dict[int, str]  # the reason of each row that was entered twice
 
     @classmethod
     def of(cls, model: FittedModel, chunk: Chunk, known_scores: np.ndarray | None = None) -> Self:
         selected, features = encoded(model.schema, chunk)
-        scores = model.scores(features) if known_scores is None else known_scores
-        return cls(chunk, selected, features, scores, scores > model.threshold)
+        repeats = {} if model.repeats is None else model.repeats.among(chunk.values)
+        if (scores := known_scores) is None:
+            scores = model.scores(features)
+            scores[list(repeats)] += SURE * model.scorer.weight
+        return cls(chunk, selected, features, scores, scores > model.threshold, repeats)
+
+    def reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
+        """Lists of reasons, and which of them each of the rows has."""
+        is_repeat, copies = np.isin(rows, list(self.repeats)), np.zeros(len(rows), int)
+        found: list[list[Reason]] = []
+        if not is_repeat.all():
+            found, copies[~is_repeat] = model.find_reasons(self.selected, self.features, rows[~is_repeat])
+        copies[is_repeat] = len(found) + np.arange(is_repeat.sum())
+        return found + [[Reason(-1, "entered twice", self.repeats[row])] for row in rows[is_repeat].tolist()], copies
+
+    def reason_texts(self, model: FittedModel, wanted: np.ndarray) -> pl.Series:
+        """Null where a row is not `wanted`."""
+        rows = np.flatnonzero(wanted)
+        found, copies = self.reasons(model, rows)
+        chosen = np.full(len(wanted), len(found))
+        chosen[rows] = copies
+        return pl.Series([*map(in_words, found), None], dtype=pl.String).gather(chosen)
 
 
 def score(

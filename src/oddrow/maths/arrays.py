@@ -1,5 +1,6 @@
 """Guarded arithmetic against the array API, so that one function serves JAX, NumPy and ONNX."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -88,3 +89,13 @@ def look_up(table: Array, indices: Array) -> Array:
     xp = namespace(indices)
     flat = xp.reshape(xp.astype(indices, xp.int64).mT, (-1,))
     return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1)).mT
+
+
+def only_where(is_wanted: Callable[[], Array], function: Callable[[Array], Array], rows: Array) -> Array:
+    """`function(rows)`, for one that gives 0 for each row that is not wanted. NumPy then skips those rows."""
+    if not isinstance(rows, np.ndarray):
+        return function(rows)
+    result, wanted = np.zeros(len(rows)), np.flatnonzero(is_wanted())
+    if len(wanted):
+        result[wanted] = function(rows[wanted])
+    return result

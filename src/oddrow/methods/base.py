@@ -45,6 +45,9 @@ class Fitted:
 class Recipe(ABC):
     """The fields are the method's settings, which its estimator takes as parameters and a model file records."""
 
+    # Then no training row is set aside as an error. Networks that differ only in this share a compilation.
+    assume_clean: bool = field(default=False, compare=False)
+
     params_type: ClassVar[type[MethodParams]]
     learns_from_anomalies: ClassVar[bool] = False
     fits_quickly: ClassVar[bool] = False  # on one core, so many folds can be fitted, side by side
@@ -56,7 +59,7 @@ class Recipe(ABC):
 
     @property
     def expects_anomalies(self) -> bool:
-        """Whether some of the unlabelled rows are taken to be anomalies."""
+        """Whether some of the unlabelled rows are taken to be anomalies, beyond those with a plain error in a cell."""
         return False
 
     @abstractmethod

@@ -72,10 +72,6 @@ class Vae(Network[VaeParams]):
         refuse_unless(self.kl_weight >= 0 and self.n_draws > 0, "kl_weight and n_draws must be positive")
         refuse_unless(self.scoring in SCORINGS, f"scoring must be one of {', '.join(SCORINGS)}")
 
-    @property
-    def saturates(self) -> bool:
-        return self.scoring == "kl"
-
     def default_sizes(self, width: int, is_short: bool) -> tuple[tuple[int, ...], int]:
         first = min(256, max(32, 2 * width if width < 64 else 128 if width < 400 else width))
         return (first, first // 2), min(8, max(2, width // 3))

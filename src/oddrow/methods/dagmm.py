@@ -77,10 +77,6 @@ class Dagmm(Network[Joint]):
         )
         refuse_unless(0 <= self.dropout < 1, "dropout must be at least 0 and below 1")
 
-    @property
-    def saturates(self) -> bool:
-        return True
-
     def compression(self, rng: np.random.Generator, width: int) -> Compression:
         return Compression(*self.autoencoder(rng, width))
 

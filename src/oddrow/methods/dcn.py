@@ -34,10 +34,6 @@ class Dcn(Pae):
         super().__post_init__()
         refuse_unless(self.n_components > 0, "n_components must be positive")
 
-    @property
-    def saturates(self) -> bool:
-        return True
-
     def stages(self) -> list[Stage]:
         pretraining = [stage._replace(share=stage.share / 2) for stage in super().stages()]
         return pretraining + [Stage(("encoder", "decoder"), 0.5 / _ALTERNATIONS, _CLUSTERING)] * _ALTERNATIONS

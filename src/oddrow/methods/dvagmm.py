@@ -31,10 +31,6 @@ class Dvagmm(Dagmm):
 
     params_type = DvagmmParams
 
-    @property
-    def saturates(self) -> bool:
-        return False
-
     def compression(self, rng: np.random.Generator, width: int) -> Compression:
         return VariationalCompression(*self.autoencoder(rng, width, outputs_per_code=2))
 

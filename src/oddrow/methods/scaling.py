@@ -1,6 +1,6 @@
-"""From features to the inputs that a method sees, and how far a row leaves all that training showed.
+"""From features to the inputs that a method sees.
 
-Inputs are, in order: scaled numbers, a flag for each number that was ever blank, a flag for
+Inputs are, in order: scaled numbers, a flag for each number that is often blank, a flag for
 each frequent category value, and for each category the rarity of any other value.
 """
 
@@ -9,19 +9,21 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from oddrow.columns.codec import UNSEEN, Feature
+from oddrow.columns.codec import Feature
+from oddrow.columns.frequencies import Frequencies
 from oddrow.columns.schema import Schema
-from oddrow.maths.arrays import Array, clamp, columns_at, look_up, namespace, row_sum
+from oddrow.maths.arrays import Array, clamp, columns_at, look_up, namespace
 from oddrow.maths.layers import Standardiser
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite, typical_deviation
 
 Scaling = Literal["auto", "standard", "soft", "range"]
 
-_LARGEST_DEVIATION = 1e33  # sums of these are still float32
 _LEAST_FLAG_DEVIATION = 0.2  # or the rarest normal values would outweigh everything else
-_MOST_FLAGS, _FLAGS_AMONG_MANY = 80, 24
-_SURPRISING = 0.005  # new category values count as novel if fewer training rows than this share had one
+_MOST_FLAGS, _FLAGS_AMONG_MANY = 80, 24  # for one category
+_FLAGS_IN_ALL = 256  # a fit's time grows with the inputs
+_FEWEST_FOR_FLAG, _SHARE_AMONG_MANY = 5, 0.005  # rows; the flag of a rarer value would say only that training had it
+_OFTEN_BLANK = 0.03  # rarer blanks are left to the checks of single cells, as their flags would outweigh all else
 
 
 class InputStyle(NamedTuple):
@@ -30,7 +32,6 @@ class InputStyle(NamedTuple):
     scaling: Scaling = "standard"
     keeps_shares: bool = False  # columns of proportions that are mostly near 0 or 1 stay as they are
     scales_flags: bool = False  # categories are put in deviations too, so that a rare value stands out
-    saturates: bool = False  # the method's score stops rising far from the data, so novelty must take over early
 
 
 class InputKinds(NamedTuple):
@@ -45,93 +46,91 @@ class InputKinds(NamedTuple):
 
 
 class NumberScaler(Params, frozen=True):
-    centre: Annotated[Array, "numbers"]
-    scale: Annotated[Array, "numbers"]
-    low: Annotated[Array, "numbers"]  # scaled; a value beyond these two ends is novel
-    high: Annotated[Array, "numbers"]
-    to_deviations: Annotated[Array, "numbers"]
-    is_constant: Annotated[Array, "numbers"]
-    never_blank: Annotated[Array, "numbers"]
-    blank_columns: Annotated[Array, "sometimes_blank"]
-    blank_above: Annotated[Array, "numbers"]  # where positive, a larger value counts as a blank
-    is_softened: Annotated[Array | None, "numbers"]
-    largest_deviation: float = _LARGEST_DEVIATION
-    largest_input: float = 1e4  # beyond it only novelty rises, so no method has to survive wilder inputs
+    slots: Annotated[Array | None, "scaled"]  # of the numbers that the method sees, unless it sees all
+    centre: Annotated[Array, "scaled"]
+    scale: Annotated[Array, "scaled"]
+    blank_columns: Annotated[Array, "often_blank"]
+    blank_above: Annotated[Array, "scaled"]  # where positive, a larger value counts as a blank
+    is_softened: Annotated[Array | None, "scaled"]
+    largest_input: float = 1e4  # beyond it only the evidence of cells rises, so no method has to survive wilder inputs
+    had_infinity: bool = False
 
-    def __call__(self, numbers: Array) -> tuple[list[Array], Array]:
-        xp, has_blank_flags = namespace(numbers), self.blank_columns.shape[0] > 0
-        scaled = xp.astype(clamp((numbers - self.centre) / self.scale, self.largest_deviation), xp.float32)
+    def __call__(self, features: Array) -> list[Array]:
+        xp = namespace(features)
+        numbers = features[:, : self.centre.shape[0]] if self.slots is None else columns_at(features, self.slots)
+        scaled = xp.astype(clamp((numbers - self.centre) / self.scale, self.largest_input), xp.float32)
         is_blank = xp.isnan(scaled)
-        if has_blank_flags:
+        if self.had_infinity:
             is_blank = is_blank | ((xp.abs(numbers) > self.blank_above) & (self.blank_above > 0))
         scaled = xp.where(is_blank, 0.0, scaled)
-        blank = xp.astype(is_blank, xp.float32)
-        excess = xp.abs(scaled - xp.minimum(xp.maximum(scaled, self.low), self.high)) * (1 - blank)
-        surprises = xp.astype(excess > 0, xp.float32) * self.is_constant + blank * self.never_blank
-        novelty = xp.max(surprises, axis=1) + xp.log(1 + row_sum(excess * self.to_deviations))
-        scaled = clamp(scaled, self.largest_input)
         if self.is_softened is not None:
             scaled = scaled + self.is_softened * (xp.asinh(scaled) - scaled)
-        return [scaled, columns_at(blank, self.blank_columns)] if has_blank_flags else [scaled], novelty
+        if not self.blank_columns.shape[0]:
+            return [scaled]
+        return [scaled, columns_at(xp.astype(is_blank, xp.float32), self.blank_columns)]
 
 
 class CategoryScaler(Params, frozen=True):
     flag_columns: Annotated[Array, "flags"]
     flag_codes: Annotated[Array, "flags"]
-    rarity: Annotated[Array, "values"]  # of every category's values, end to end
+    rarity: Annotated[Array, "codes"]  # of every category's values, end to end
     starts: Annotated[Array, "categories"]  # where each one's code 0 is in `rarity`
-    never_unseen: Annotated[Array, "categories"]
+    stand_ins: Annotated[Array | None, "codes"]  # the code that the method sees in place of each
     standardiser: Standardiser | None
 
-    def __call__(self, codes: Array) -> tuple[list[Array], Array]:
+    def __call__(self, codes: Array) -> Array:
         xp = namespace(codes)
         codes = xp.astype(codes, xp.float32)
+        if self.stand_ins is not None:
+            codes = look_up(self.stand_ins, codes + self.starts)
         flags = look_up(self.rarity, codes + self.starts)
         if self.flag_codes.shape[0]:
             is_value = columns_at(codes, self.flag_columns) == self.flag_codes
             flags = xp.concat([xp.astype(is_value, xp.float32), flags], axis=1)
-        novelty = xp.max(xp.astype(codes < 0, xp.float32) * self.never_unseen, axis=1)
-        return [flags if self.standardiser is None else self.standardiser(flags)], novelty
+        return flags if self.standardiser is None else self.standardiser(flags)
 
 
 class Scaler(Params, frozen=True):
     numbers: NumberScaler
     categories: CategoryScaler | None
-    novelty_weight: float = 0.0  # in the units of the method's score, so it is set after the method's fit
 
-    def __call__(self, features: Array) -> tuple[Array, Array]:
-        """Inputs (n, inputs), and novelty (n,): 0 for a row within what training showed, and unbounded above."""
-        count = self.numbers.centre.shape[0]
-        results = [self.numbers(features[:, :count])] if count else []
+    def __call__(self, features: Array) -> Array:
+        """(n, inputs)."""
+        parts = self.numbers(features) if self.numbers.centre.shape[0] else []
         if self.categories is not None:
-            results.append(self.categories(features[:, count:]))
-        parts = [part for inputs, _ in results for part in inputs]
-        first, *others = (novelty for _, novelty in results)
-        return namespace(features).concat(parts, axis=1) if len(parts) > 1 else parts[0], sum(others, first)
+            parts.append(self.categories(features[:, -self.categories.starts.shape[0] :]))
+        return namespace(features).concat(parts, axis=1) if len(parts) > 1 else parts[0]
+
+
+class FittedScaler(NamedTuple):
+    for_later_rows: Scaler
+    for_own_rows: Scaler  # which do not count themselves among the rows that have their value
+    kinds: InputKinds
 
 
 def is_short_table(rows: int, width: int) -> bool:
     return width > 30 and rows < 2 * width
 
 
-def flag_count(category: Feature) -> int:
-    return category.repeated_values if category.repeated_values <= _MOST_FLAGS else _FLAGS_AMONG_MANY
-
-
-def fit_scaler(schema: Schema, features: np.ndarray, style: InputStyle) -> tuple[Scaler, InputKinds]:
+def fit_scaler(schema: Schema, features: np.ndarray, is_shown: np.ndarray, style: InputStyle) -> FittedScaler:
     if style.scaling == "auto":
         # Among so many columns, most fresh rows would lie far out in some that were seldom non-zero.
         style = style._replace(scaling="soft" if is_short_table(*features.shape) else "standard")
     count = schema.number_count
-    is_boolean = np.array([feature.kind == "boolean" for feature in schema.features[:count]], bool)
-    numbers, is_binary = _fit_numbers(features[:, :count], is_boolean, style)
-    categories = _fit_categories(schema.categories, features[:, count:], style) if schema.categories else None
+    slots = np.flatnonzero(is_shown[:count])
+    is_boolean = np.array([schema.features[slot].kind == "boolean" for slot in slots], bool)
+    numbers, is_binary = _fit_numbers(features[:, slots], is_boolean, style)
+    numbers = numbers if len(slots) == count else replace(numbers, slots=slots)
+    later = own = None
+    if schema.categories:
+        later, own = _fit_categories(schema, features[:, count:], is_shown[count:], style)
 
     each_category = np.arange(len(schema.categories))
-    owners = np.r_[categories.flag_columns if categories else [], each_category]
+    owners = np.r_[later.flag_columns if later else [], each_category]
     leading = np.r_[is_binary, np.ones(len(numbers.blank_columns), bool)]
     groups = np.r_[np.full(len(leading), -1), owners][:, None] == each_category
-    return Scaler(numbers, categories), InputKinds(np.r_[leading, np.zeros(len(owners), bool)], groups)
+    kinds = InputKinds(np.r_[leading, np.zeros(len(owners), bool)], groups)
+    return FittedScaler(Scaler(numbers, later), Scaler(numbers, own), kinds)
 
 
 def _fit_numbers(raw: np.ndarray, is_boolean: np.ndarray, style: InputStyle) -> tuple[NumberScaler, np.ndarray]:
@@ -153,41 +152,70 @@ def _fit_numbers(raw: np.ndarray, is_boolean: np.ndarray, style: InputStyle) -> 
         is_binary = is_boolean | ((low >= 0) & (high <= 1) & ~is_constant & is_near_the_ends)
     scale = np.where(is_constant, spread, np.ptp(offsets, axis=0)) if style.scaling == "range" else spread
     centre, scale = np.where(is_binary, 0.0, centre), np.where(is_binary, 1.0, scale)
-    margin = np.where(is_constant, 1e-6, 1.0 if style.saturates else 1000.0) * spread
+    had_infinity = np.isinf(raw).any(axis=0)
     scaler = NumberScaler(
+        slots=None,
         centre=centre,
         scale=scale,
-        low=clamp((low - margin - centre) / scale, _LARGEST_DEVIATION).astype(np.float32),
-        high=clamp((high + margin - centre) / scale, _LARGEST_DEVIATION).astype(np.float32),
-        to_deviations=np.minimum(scale / spread, 1e3).astype(np.float32),
-        is_constant=is_constant.astype(np.float32),
-        never_blank=(~blank.any(axis=0)).astype(np.float32),
-        blank_columns=np.flatnonzero(blank.any(axis=0)),
+        blank_columns=np.flatnonzero(blank.mean(axis=0) >= _OFTEN_BLANK),
         # Infinity is a blank in a column that had it in training, and an extreme value in any other.
-        blank_above=np.where(np.isinf(raw).any(axis=0), 1e300, -1.0),
+        blank_above=np.where(had_infinity, 1e300, -1.0),
         is_softened=(~is_binary).astype(np.float32) if style.scaling == "soft" else None,
+        had_infinity=bool(had_infinity.any()),
     )
     return scaler, is_binary
 
 
-def _fit_categories(categories: tuple[Feature, ...], codes: np.ndarray, style: InputStyle) -> CategoryScaler:
-    flag_counts = list(map(flag_count, categories))
-    rarities = []
-    for category, flagged in zip(categories, flag_counts, strict=True):
-        others = np.r_[0.5, category.counts[flagged:]]  # an unseen value counts as half a row
-        rarity = 1 + np.log(others.max() / others) / 4
-        rarities.append(np.r_[rarity[0], np.zeros(flagged), rarity[1:]])
-    unseen = (codes == UNSEEN).sum(axis=0)
-    scaler = CategoryScaler(
-        flag_columns=np.repeat(np.arange(len(categories)), flag_counts),
-        flag_codes=np.concatenate([np.arange(count) for count in flag_counts]).astype(np.float32),
-        rarity=np.concatenate(rarities).astype(np.float32),
-        starts=np.cumsum([1, *map(len, rarities[:-1])]).astype(np.float32),
-        never_unseen=(unseen <= _SURPRISING * len(codes)).astype(np.float32),
+def _fit_categories(
+    schema: Schema, codes: np.ndarray, may_have_flags: np.ndarray, style: InputStyle
+) -> tuple[CategoryScaler, CategoryScaler]:
+    """For later rows, and for the training rows."""
+    frequencies = [Frequencies(category, own) for category, own in zip(schema.categories, codes.T, strict=True)]
+    flags = _choose_flags(frequencies, may_have_flags)
+
+    def rarities(is_own: bool) -> np.ndarray:
+        tables = []
+        for one, flagged in zip(frequencies, flags, strict=True):
+            # Beside flags, this input also stands for "some other value", so that a category's inputs sum to 1 or more.
+            table = bool(len(flagged)) + one.rarity(is_own) / 4
+            table[flagged + 1] = 0
+            tables.append(table)
+        return np.concatenate(tables).astype(np.float32)
+
+    own = CategoryScaler(
+        flag_columns=np.repeat(np.arange(len(flags)), list(map(len, flags))),
+        flag_codes=np.concatenate(flags).astype(np.float32),
+        rarity=rarities(is_own=True),
+        starts=np.cumsum([1, *(len(one.counts) for one in frequencies[:-1])]).astype(np.float32),
+        stand_ins=_stand_ins(schema.categories, frequencies),
         standardiser=None,
     )
-    if not style.scales_flags or style.scaling == "range":
-        return scaler
-    (flags,), _ = scaler(codes[:: -(-len(codes) // 50_000)])
-    gain = 1 / np.maximum(flags.std(axis=0), _LEAST_FLAG_DEVIATION)
-    return replace(scaler, standardiser=Standardiser(flags.mean(axis=0), gain))
+    if style.scales_flags and style.scaling != "range":
+        inputs = own(codes[:: -(-len(codes) // 50_000)])
+        gain = 1 / np.maximum(inputs.std(axis=0), _LEAST_FLAG_DEVIATION)
+        own = replace(own, standardiser=Standardiser(inputs.mean(axis=0), gain))
+    return replace(own, rarity=rarities(is_own=False)), own
+
+
+def _stand_ins(categories: tuple[Feature, ...], frequencies: list[Frequencies]) -> np.ndarray | None:
+    """A seldom blank passes for the commonest value, as among numbers it passes for the mean."""
+    tables, is_needed = [np.arange(len(one.rows), dtype=np.float32) - 1 for one in frequencies], False
+    for category, one, table in zip(categories, frequencies, tables, strict=True):
+        if category.blank is not None and one.rows[category.blank + 1] < _OFTEN_BLANK * one.rows.sum():
+            table[category.blank + 1], is_needed = one.rows.argmax() - 1, True
+    return np.concatenate(tables) if is_needed else None
+
+
+def _choose_flags(frequencies: list[Frequencies], may_have_flags: np.ndarray) -> list[np.ndarray]:
+    """The codes of each category that get a flag."""
+    chosen = []
+    for one, is_allowed in zip(frequencies, may_have_flags, strict=True):
+        rows = one.rows[1:] * is_allowed
+        codes = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows >= min(_FEWEST_FOR_FLAG, max(rows.max(), 1)))]
+        if np.count_nonzero(rows > 1) > _MOST_FLAGS:
+            codes = codes[rows[codes] >= _SHARE_AMONG_MANY * one.rows.sum()][:_FLAGS_AMONG_MANY]
+        chosen.append(codes)
+    # Over the budget, each category keeps its commonest values, and at least one.
+    sizes = np.array(list(map(len, chosen)))
+    most = max((n for n in range(1, _MOST_FLAGS + 1) if np.minimum(sizes, n).sum() <= _FLAGS_IN_ALL), default=1)
+    return [codes[:most] for codes in chosen]

@@ -13,6 +13,9 @@ from oddrow.maths.params import Params
 USUAL_RATE = 0.01
 _KNOTS = 1024
 _SLACK = 3e-5  # so that rounding on another machine cannot lift a crowd of ties over the threshold
+_TAIL_SHARE, _TAIL_ROWS = 0.02, 10  # the highest scores, which give the tail its scale
+_TAIL_SHAPE = 0.1  # somewhat heavier than exponential; so few scores cannot settle it, and p-values should err upward
+_TAIL_FACTORS = 10 ** -(np.arange(1, 161) / 16)
 
 
 def check_rate(rate: float) -> None:
@@ -23,53 +26,63 @@ def check_rate(rate: float) -> None:
 
 class Calibration(Params, frozen=True, dict=True):
     knots: Annotated[Array, "knots"]  # rising scores
-    above: Annotated[Array, "knots"]  # how many calibration scores lie over each
-    count: int
+    shares: Annotated[Array, "knots"]  # the p-value of a score over each
+    count: int  # of calibration rows
     is_estimate: bool  # the rows were judged to be normal, not known to be
     rate: float  # of false alarms, as asked for
 
     @classmethod
     def of(cls, scores: np.ndarray, rate: float, is_estimate: bool) -> Self:
+        """A p-value is (1 + the scores at least as high) / (1 + their count), and past the highest, from their tail."""
         ordered = np.sort(scores)
         # Ranks are kept densely at the top, where thresholds fall. Between knots p-values err upward.
         spaced = np.r_[np.geomspace(1, len(ordered), _KNOTS), np.linspace(1, len(ordered), _KNOTS // 4)]
         knots = np.unique(ordered if len(ordered) <= _KNOTS else ordered[-spaced.round().astype(int)])
-        above = len(ordered) - np.searchsorted(ordered, knots, side="right")
+        shares = (1 + len(ordered) - np.searchsorted(ordered, knots, side="right")) / (1 + len(ordered))
+        excesses, factors = _tail_of(ordered)
+        knots, shares = np.r_[knots, knots[-1] + excesses], np.r_[shares, shares[-1] * factors]
         slack = _SLACK * (np.abs(knots) + np.median(np.abs(ordered)))
-        if rate * (len(ordered) + 1) < 1 and len(knots) > 1 and above[-2] == 1:
-            slack[-1] *= -1  # too few rows for the rate: the cut is at the largest score, and includes it
-        return cls(np.maximum.accumulate(knots + slack), above, len(ordered), is_estimate, float(rate))
+        return cls(np.maximum.accumulate(knots + slack), shares, len(ordered), bool(is_estimate), float(rate))
 
     def at(self, rate: float) -> Self:
         check_rate(rate)
         return replace(self, rate=float(rate))
 
     def p_values(self, scores: np.ndarray) -> np.ndarray:
-        """(1 + calibration scores at least as high) / (1 + their count)."""
         passed = np.searchsorted(self.knots, scores, side="left")
-        return (1 + np.where(passed, self.above[passed - 1], self.count)) / (1 + self.count)
+        return np.where(passed, self.shares[passed - 1], 1.0)
 
     @property
     def rate_that_holds(self) -> float:
+        """Whatever the shape of the scores' tail."""
         return max(self.rate, 1 / (1 + self.count))
 
     @cached_property
     def threshold(self) -> float:
         """Rows that score above it are flagged."""
-        return float(self.knots[np.argmax((1 + self.above) / (1 + self.count) <= self.rate_that_holds)])
+        return float(self.knots[np.argmax(self.shares <= max(self.rate, self.shares[-1]))])
 
     @property
     def shortfall(self) -> str | None:
         if self.rate_that_holds == self.rate:
             return None
         return (
-            f"{self.count:,} calibration rows are too few for a false-alarm rate of {percent(self.rate)}; "
-            f"the rate that holds is {percent(self.rate_that_holds)}"
+            f"{self.count:,} calibration rows are too few to vouch for a false-alarm rate of {percent(self.rate)}; "
+            f"the rate that is sure to hold is {percent(self.rate_that_holds)}"
         )
 
     def is_consistent(self) -> bool:
-        are_counts = ((self.above >= 0) & (self.above <= self.count)).all()
-        return bool(0 < self.rate < 1 and (np.diff(self.knots) >= 0).all() and are_counts)
+        are_shares = len(self.shares) and ((self.shares > 0) & (self.shares <= 1)).all() and self.count > 0
+        return bool(0 < self.rate < 1 and (np.diff(self.knots) >= 0).all() and are_shares)
+
+
+def _tail_of(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distances past the highest score, and how many times rarer a score is there: a generalised Pareto tail."""
+    top = ordered[-max(_TAIL_ROWS, round(_TAIL_SHARE * len(ordered))) :]
+    if (mean_excess := float(np.mean(top - top[0]))) == 0:
+        return np.zeros(0), np.zeros(0)
+    scale = mean_excess * (1 - _TAIL_SHAPE) + _TAIL_SHAPE * (top[-1] - top[0])
+    return scale * (_TAIL_FACTORS**-_TAIL_SHAPE - 1) / _TAIL_SHAPE, _TAIL_FACTORS
 
 
 def percent(share: float) -> str:

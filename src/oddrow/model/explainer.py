@@ -9,11 +9,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from oddrow.columns.codec import UNSEEN
 from oddrow.maths.arrays import Array
 from oddrow.maths.blocks import in_blocks
 from oddrow.maths.params import Params
 
 _PROFILE_ROWS = 2000
+_PLAUSIBLE = 0.1  # of the likeliest
 
 
 class Reading(NamedTuple):
@@ -115,6 +117,7 @@ class Explainer(Params, frozen=True):
     usual: Annotated[Array, "numbers 2"]
     is_whole: Annotated[Array, "numbers"]
     profile: Annotated[Array, "averages"]
+    families: Annotated[Array, "features"]  # equal for features that move together
     # Added to the log odds.
     offsets: Annotated[Array, "numbers"]
     outcome_offsets: Annotated[Array, "outcomes"]
@@ -156,28 +159,49 @@ class Explainer(Params, frozen=True):
 
     def _expect(self, block: np.ndarray) -> np.ndarray:
         lens, count = self.lens, len(self.lens.median)
-        width, rows = count + len(lens.last_outcomes), np.arange(len(block))
+        width = count + len(lens.last_outcomes)
         reading, asked = lens(block[:, :width]), block[:, width:].T.astype(np.intp)
         posterior = self._posterior(reading)
         expected = np.zeros((*asked.shape, 2))
         if count:
-            number = np.minimum(asked, count - 1)
-            component = posterior.without_number[:, number, rows].argmax(axis=0)
-            diagonal = self.density.diagonals[component, number]
-            middle = reading.numbers[number, rows] - posterior.pulls[component, number, rows] / diagonal
-            ends = middle[..., None] + np.array([-2, 2]) / np.sqrt(diagonal)[..., None]
-            values = np.sinh((ends / lens.gain[number, None]).clip(-70, 70)) * lens.knee[number, None]
-            expected = (values + lens.median[number, None]).clip(self.range[number, :1], self.range[number, 1:])
+            expected = self._expected_ranges(reading, posterior, np.minimum(asked, count - 1))
         if width > count:
-            category = np.maximum(asked - count, 0)
-            component = posterior.without_outcome[:, category + len(lens.blank_columns), rows].argmax(axis=0)
-            expected = np.where((asked >= count)[..., None], self.commonest[component, category][..., None], expected)
+            codes = self._expected_codes(reading, posterior, np.maximum(asked - count, 0))
+            expected = np.where((asked >= count)[..., None], codes[..., None], expected)
         return expected.transpose(1, 0, 2)
+
+    def _expected_ranges(self, reading: Reading, posterior: _Posterior, number: np.ndarray) -> np.ndarray:
+        """Over every component that the rest of the row leaves plausible, as the likeliest is often only one of many."""
+        lens, rows = self.lens, np.arange(number.shape[1])
+        weights = posterior.without_number[:, number, rows]
+        is_plausible = weights > weights.max(axis=0) + np.log(_PLAUSIBLE)
+        diagonals = self.density.diagonals[:, number]
+        middles = reading.numbers[number, rows] - posterior.pulls[:, number, rows] / diagonals
+        low = np.where(is_plausible, middles - 2 / np.sqrt(diagonals), np.inf).min(axis=0)
+        high = np.where(is_plausible, middles + 2 / np.sqrt(diagonals), -np.inf).max(axis=0)
+        ends = (np.stack([low, high], axis=-1) / lens.gain[number, None]).clip(-70, 70)
+        values = np.sinh(ends) * lens.knee[number, None] + lens.median[number, None]
+        return values.clip(self.range[number, :1], self.range[number, 1:])
+
+    def _expected_codes(self, reading: Reading, posterior: _Posterior, category: np.ndarray) -> np.ndarray:
+        """UNSEEN unless the rest of the row speaks clearly for one value, and against the row's own."""
+        rows, variable = np.arange(category.shape[1]), category + len(self.lens.blank_columns)
+        weights = posterior.without_outcome[:, variable, rows]
+        codes = self.commonest[weights.argmax(axis=0), category]
+
+        def share_of(outcomes: np.ndarray) -> np.ndarray:
+            return np.exp(_log_total(weights + self.log_shares[:, outcomes]) - _log_total(weights))
+
+        theirs, ours = (
+            share_of(self.lens.starts[variable] + codes.astype(int) + 1),
+            share_of(reading.outcomes[variable, rows]),
+        )
+        return np.where((theirs > 0.5) & (ours < _PLAUSIBLE * theirs), codes, UNSEEN)
 
     def expect(self, features: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """For the (n, k) features in the given slots, what the rest of the row suggests; (n, k, 2).
 
-        The two ends of a range for a number, and twice the likeliest code for a category.
+        The two ends of a range for a number, and twice the expected code for a category.
         """
         return in_blocks(self._expect, np.c_[features, slots])
 

@@ -12,7 +12,8 @@ from oddrow.columns.schema import Schema
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.calibration import Calibration
 from oddrow.model.explainer import Explainer
-from oddrow.model.reasons import LIKE_LABELLED, Reason, find_reasons, in_words
+from oddrow.model.reasons import LIKE_LABELLED, Reason, blame_of, find_reasons
+from oddrow.model.repeats import Repeats
 from oddrow.model.scorer import Scorer, out_of_fold
 from oddrow.tables.source import Dialect
 
@@ -46,6 +47,7 @@ class FittedModel:
     training: Training
     dialect: Dialect  # of the training table
     folds: tuple[Scorer, ...] = ()
+    repeats: Repeats | None = None  # of the scanned table
 
     @property
     def threshold(self) -> float:
@@ -59,32 +61,47 @@ class FittedModel:
         return replace(self, calibration=self.calibration.at(false_alarm_rate))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        if self.folds:
-            return out_of_fold(self.folds, self.schema.without_singletons(features))
-        return self.scorer.scores(features)
+        return out_of_fold(self._scorers, features)
 
     def blame(self, features: np.ndarray) -> np.ndarray:
         """Rows by used columns."""
-        return self.schema.by_column(self.explainer.blame(features))
+        strengths = out_of_fold(self._scorers, features, Scorer.strengths)
+        return self.schema.by_column(blame_of(self.explainer, features, strengths))
 
     def find_reasons(
         self, selected: Sequence[pl.Series], features: np.ndarray, rows: np.ndarray
     ) -> tuple[list[list[Reason]], np.ndarray]:
         """Reasons for the distinct ones among `rows`, and which of them each row has. A flood is explained once."""
-        _, first, copies = np.unique(fingerprints(features[rows]), return_index=True, return_inverse=True)
-        distinct = rows[first]
-        features = features[distinct]
-        found = find_reasons(self.schema, self.explainer, features, lambda at: selected[at].gather(distinct).to_list())
+        keys = fingerprints(features[rows])
+        found, copies = self._reasons_by_key(selected, features, rows, keys)
+        if len(found) == len(rows):
+            return found, copies
+        # Cells can differ where features do not, as two new values do, and a reason must quote its own row's.
+        shown = np.zeros((len(found), len(selected) + 1), bool)  # the last is for reasons without a column
+        for at, reasons in enumerate(found):
+            shown[at, [column for reason in reasons for column in (reason.column, *reason.others)]] = True
+        for column in np.flatnonzero(shown[:, :-1].any(axis=0)).tolist():
+            keys += selected[column].gather(rows).hash(column).to_numpy() * shown[copies, column]
+        return (
+            (found, copies)
+            if len(np.unique(keys)) == len(found)
+            else self._reasons_by_key(selected, features, rows, keys)
+        )
+
+    @property
+    def _scorers(self) -> tuple[Scorer, ...]:
+        return self.folds or (self.scorer,)
+
+    def _reasons_by_key(
+        self, selected: Sequence[pl.Series], features: np.ndarray, rows: np.ndarray, keys: np.ndarray
+    ) -> tuple[list[list[Reason]], np.ndarray]:
+        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+        distinct, features = rows[first], features[rows[first]]
+        findings = out_of_fold(self._scorers, features, Scorer.findings)
+        found = find_reasons(
+            self.schema, self.explainer, features, findings, lambda at: selected[at].gather(distinct).to_list()
+        )
         if self.training.anomalies:
             for row in np.flatnonzero(self.scorer.measure(self.scorer.params.likeness, features) > 0):
                 found[row].append(LIKE_LABELLED)
         return found, copies
-
-    def reason_texts(self, selected: Sequence[pl.Series], features: np.ndarray, wanted: np.ndarray) -> pl.Series:
-        """Null where a row is not `wanted`."""
-        rows = np.flatnonzero(wanted)
-        found, copies = self.find_reasons(selected, features, rows) if len(rows) else ([], rows)
-        texts = pl.Series([*map(in_words, found), None], dtype=pl.String)
-        chosen = np.full(len(features), len(found))
-        chosen[rows] = copies
-        return texts.gather(chosen)

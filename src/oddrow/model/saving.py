@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from oddrow.checks.evidence import Evidence
+from oddrow.checks.novelty import Novelty
 from oddrow.columns import roles
 from oddrow.columns.codec import Codec
 from oddrow.columns.schema import Schema
@@ -23,7 +25,7 @@ from oddrow.model.store import Part, Tree
 from oddrow.tables.source import Dialect
 
 # The present version of each kind of part. A method's is declared with its parameters.
-VERSIONS = {"columns": 1, "scaler": 1, "calibration": 1, "explainer": 1, "training": 1, "dialect": 1}
+VERSIONS = {"columns": 1, "scaler": 1, "evidence": 1, "calibration": 1, "explainer": 1, "training": 1, "dialect": 1}
 
 Record = TypeVar("Record")
 
@@ -32,10 +34,16 @@ class _NewerModelError(Exception):
     pass
 
 
+class _Weighted(msgspec.Struct):
+    checks: Evidence | Novelty
+    weight: float
+
+
 def save_model(model: FittedModel, path: PathLike) -> None:
     contents = {
         "columns": _schema_as_tree(model.schema),
         "scaler": _as_tree(model.scorer.scaler),
+        "evidence": _as_tree(_Weighted(model.scorer.evidence, model.scorer.weight)),
         "calibration": _as_tree(model.calibration),
         "explainer": _as_tree(model.explainer),
         "training": _as_tree(model.training),
@@ -71,10 +79,11 @@ def _up_to_date(part: Part) -> Part:
 def _assembled(parts: dict[str, Part]) -> FittedModel:
     method = parts["method"]
     params = _from_tree(METHODS[method.kind].recipe.params_type, method.content)
+    weighted = _from_tree(_Weighted, parts["evidence"].content)
     return FittedModel(
         method=method.kind,
         schema=_schema_from_tree(parts["columns"].content),
-        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params),
+        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params, weighted.checks, weighted.weight),
         calibration=_from_tree(Calibration, parts["calibration"].content),
         explainer=_from_tree(Explainer, parts["explainer"].content),
         training=_from_tree(Training, parts["training"].content),

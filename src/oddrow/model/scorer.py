@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddrow.maths.arrays import Array
+from oddrow.checks.evidence import Evidence
+from oddrow.checks.novelty import Novelty
+from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.blocks import in_blocks
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.maths.params import map_arrays
@@ -15,30 +17,48 @@ from oddrow.methods.scaling import Scaler
 
 @dataclass(frozen=True)
 class Scorer:
-    """score = gain · (the method's score + its weight for novelty · novelty) + shift.
+    """score = gain · the method's score + shift + weight · the lift from the row's strongest cell.
 
     `gain` and `shift` put the folds of a scan on one scale, and are not saved.
     """
 
     scaler: Scaler
     params: MethodParams
+    evidence: Evidence | Novelty
+    weight: float = 0.0
     gain: float = 1.0
     shift: float = 0.0
 
     def forward(self, features: Array) -> Array:
-        inputs, novelty = self.scaler(features)
-        return self.gain * (self.params.score(inputs) + self.scaler.novelty_weight * novelty) + self.shift
+        return self._of_method(features) + self.weight * self.evidence.lift(features)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        return in_blocks(self.forward, features).astype(float)
+        return in_blocks(self.forward, features)
+
+    def method_scores(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(self._of_method, features)
+
+    def lifts(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(self.evidence.lift, features)
+
+    def findings(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(self.evidence.findings, features)
+
+    def strengths(self, features: np.ndarray) -> np.ndarray:
+        return in_blocks(lambda block: self.evidence.findings(block)["strength"].copy(), features)
 
     def measure(self, function: Callable[[Array], Array], features: np.ndarray) -> np.ndarray:
         """Another function of the rows' inputs."""
-        return in_blocks(lambda block: function(self.scaler(block)[0]), features)
+        return in_blocks(lambda block: function(self.scaler(block)), features)
 
     def converted(self, convert: Callable[[Array], Array]) -> "Scorer":
         """The same scorer on another array library."""
-        return replace(self, scaler=map_arrays(convert, self.scaler), params=map_arrays(convert, self.params))
+        parts = {name: map_arrays(convert, getattr(self, name)) for name in ("scaler", "params", "evidence")}
+        return replace(self, **parts)
+
+    def _of_method(self, features: Array) -> Array:
+        xp = namespace(features)
+        return self.gain * xp.astype(self.params.score(self.scaler(features)), xp.float64) + self.shift
 
 
 def folds_of(features: np.ndarray, count: int) -> np.ndarray:
@@ -46,9 +66,12 @@ def folds_of(features: np.ndarray, count: int) -> np.ndarray:
     return (fingerprints(features) % np.uint64(count)).astype(int)
 
 
-def out_of_fold(scorers: tuple[Scorer, ...], features: np.ndarray) -> np.ndarray:
-    """Each row's score from the one scorer that was fitted without it."""
-    folds, scores = folds_of(features, len(scorers)), np.empty(len(features))
-    for fold, scorer in enumerate(scorers):
-        scores[folds == fold] = scorer.scores(features[folds == fold])
-    return scores
+def out_of_fold(
+    scorers: tuple[Scorer, ...], features: np.ndarray, of: Callable[[Scorer, np.ndarray], np.ndarray] = Scorer.scores
+) -> np.ndarray:
+    """Each row's score, or other result, from the one scorer that was fitted without it."""
+    if len(scorers) == 1:
+        return of(scorers[0], features)
+    folds = folds_of(features, len(scorers))
+    parts = [of(scorer, features[folds == fold]) for fold, scorer in enumerate(scorers)]
+    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]

@@ -11,16 +11,17 @@ from oddrow.tables.source import ReadOptions
 def check_soundness(model: FittedModel) -> None:
     """Raises ValueError, or whatever a wrong shape or index makes a part raise when it is run."""
     schema, dialect = model.schema, model.dialect
-    sizes = {"numbers": schema.number_count, "categories": len(schema.categories)}
-    for part in (model.scorer.scaler, model.scorer.params, model.calibration, model.explainer):
+    sizes = {"numbers": schema.number_count, "categories": len(schema.categories), "features": len(schema.features)}
+    sizes["codes"] = sum(len(category.counts) + 1 for category in schema.categories)
+    scorer = model.scorer
+    for part in (scorer.scaler, scorer.params, scorer.evidence, model.calibration, model.explainer):
         check_params(part, sizes)
     ReadOptions(delimiter=dialect.delimiter, decimal=dialect.decimal)
     value_counts = np.array([len(category.counts) for category in schema.categories])
-    commonest, scaler = model.explainer.commonest, model.scorer.scaler.categories
+    commonest = model.explainer.commonest
     is_sound = (
         sorted(schema.order) == [at for at, column in enumerate(schema.columns) if column.features]
         and len(set(schema.names)) == len(schema.names)
-        and (scaler is None or len(scaler.rarity) == (value_counts + 1).sum())
         and ((commonest >= UNSEEN) & (commonest < value_counts)).all()
         and all(model.training.history.values())
         and isinstance(model.training.label_column, str | None)

@@ -26,6 +26,12 @@ def text_of(cell: object) -> str:
     return "" if cell is None else tidy(str(cell))
 
 
+def shown_as_written(cell: object) -> str:
+    """A whole number without the '.0' that a float column gave it."""
+    text = text_of(cell)
+    return text.removesuffix(".0") if PLAIN_NUMBER.fullmatch(text) else text
+
+
 def is_blank(cell: object) -> bool:
     return text_of(cell).casefold() in BLANKS
 

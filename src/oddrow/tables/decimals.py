@@ -1,5 +1,6 @@
 """Whether '1,234' is about one or about a thousand: decided from the other numbers in the table."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -43,11 +44,11 @@ class DecimalMarks:
         marks = list(self.by_column.values())
         return self.given or (max(".,", key=marks.count) if marks else self.assumed)
 
-    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
-        text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
+    def apply(self, frame: pl.DataFrame, except_for: Container[str] = ()) -> pl.DataFrame:
+        text = [name for name, dtype in frame.schema.items() if dtype == pl.String and name not in except_for]
         if not text:
             return frame
-        has_comma = frame.select(pl.col(pl.String).str.contains(",", literal=True).any()).row(0)
+        has_comma = frame.select(pl.selectors.by_name(text).str.contains(",", literal=True).any()).row(0)
         if not (any(has_comma) or self.doubt_points or self.usual == ","):
             return frame
         unclear = {name: self._weigh(frame[name]) for name in text}

@@ -8,10 +8,22 @@ from oddrow.errors import InputError, listed, quoted
 from oddrow.tables.cells import tidy
 
 RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
+IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
+_PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport"}
 
 
 def name_key(name: str) -> str:
     return re.sub(r"[\s_.]+", "", tidy(name).casefold())
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()) or [""]
+
+
+def is_code_name(name: str) -> bool:
+    """Whether whole numbers under this name stand for things, not amounts."""
+    words = words_of(name)
+    return words[-1] in _PORT_WORDS | IDENTIFIER_WORDS or words[-2:] in (["orig", "p"], ["resp", "p"])
 
 
 def numbered(count: int) -> list[str]:

@@ -16,10 +16,11 @@ from oddrow.errors import InputError, OddrowError, listed, option, warn
 from oddrow.files import PathLike
 from oddrow.tables.cells import BLANKS
 from oddrow.tables.decimals import past_doubt
+from oddrow.tables.declared import Declared
 from oddrow.tables.formats import binary, records
 from oddrow.tables.formats.delimited import open_delimited
 from oddrow.tables.header import ends_with_totals
-from oddrow.tables.names import positions
+from oddrow.tables.names import is_code_name, positions
 from oddrow.tables.packing import Stream, expand, streams
 from oddrow.tables.series import as_text, flattened
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
@@ -187,15 +188,29 @@ def read_table(
         raise InputError("name at least one file to read")
     table = FileTable(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
     parts, had_decimal_commas = [], False
+    declared: dict[str, Declared] = {}
     for chunk in table.chunks():
         parts.append(chunk.values)
+        declared |= chunk.declared
         had_decimal_commas |= chunk.decimal == ","
     frame = pl.concat(parts or [pl.DataFrame(schema=table.schema)], how="diagonal_relaxed")
     columns = [_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame]
+    columns = [_as_declared(frame[one.name], one, declared.get(one.name)) for one in columns]
     if had_decimal_commas:
         # They are points now. A model fitted on such a file expects commas, and must not take these for grouping.
         columns = [past_doubt(one) if one.dtype == pl.String else one for one in columns]
     return pl.DataFrame(columns)
+
+
+def _as_declared(cells: pl.Series, read: pl.Series, declared: Declared | None) -> pl.Series:
+    """Codes and lists of numbers get a type, as their text alone would pass for amounts."""
+    if declared == "category" and read.dtype.is_numeric() and not is_code_name(cells.name):
+        return read.cast(pl.String).cast(pl.Categorical)
+    if declared == "list" and cells.dtype == pl.String:
+        filled = cells.set(cells.is_in(BLANKS).fill_null(False), None)
+        if filled.count() and filled.str.contains(r"^\d+(,\d+)*$").all():
+            return filled.str.split(",")
+    return read
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:

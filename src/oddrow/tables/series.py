@@ -41,7 +41,7 @@ def as_series(values: Any) -> pl.Series:
     if kind in "biuf":
         return pl.Series(np.asarray(values, dtype=np.float64 if kind == "f" else values.dtype.newbyteorder("=")))
     if kind == "m":
-        return pl.Series(values / np.timedelta64(1, "s"))
+        return pl.Series(values.astype("m8[us]"))
     return _of_cells(values)
 
 

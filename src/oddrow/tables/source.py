@@ -1,6 +1,6 @@
 """What every reader gives: a source of chunks, and the dialect in which its rows were saved."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import InputError, option, warn
+from oddrow.tables.declared import Declared
 from oddrow.tables.names import find
 from oddrow.tables.series import as_text
 
@@ -22,6 +23,7 @@ class Dialect(msgspec.Struct, frozen=True):
     comment: str | None = None
     padded: bool = False
     spaced_tabs: bool = False  # some published Zeek logs split their last fields with three spaces
+    declared: dict[str, Declared] | None = {}  # by a Zeek or ARFF header; None in models that never read those
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Chunk:
     decimal: str | None = None  # the mark that the source's text has shown so far
     has_names: bool = True
     given_labels: pl.Series | None = None  # from outside the table, as Python's `y`
+    declared: Mapping[str, Declared] = field(default_factory=dict)  # by the file's header, beyond the frame's types
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]:,}"

@@ -54,7 +54,7 @@ def findings_in(model: FittedModel, scored: Scored, labels: list[object] | None)
     rows = np.flatnonzero(scored.flagged)
     if not len(rows):
         return {}
-    reasons, copies = model.find_reasons(scored.selected, scored.features, rows)
+    reasons, copies = scored.reasons(model, rows)
     first, sizes = rows[np.unique(copies, return_index=True)[1]], np.bincount(copies).tolist()
     found: dict[Cause, Finding] = {}
     for at in np.argsort(-scored.scores[first], kind="stable").tolist():
@@ -95,4 +95,5 @@ class Findings:
 
 def title_of(model: FittedModel, finding: Finding) -> str:
     causes = [cause for cause in finding.shared if cause != LIKE_LABELLED[:2]]
-    return "; ".join(f"{model.schema.used[column].name} {kind}" for column, kind in causes[:3]) or "mixed reasons"
+    titles = (kind if column < 0 else f"{model.schema.used[column].name} {kind}" for column, kind in causes[:3])
+    return "; ".join(titles) or "mixed reasons"

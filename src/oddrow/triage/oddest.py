@@ -1,5 +1,6 @@
 """The oddest distinct rows of a table of any length."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from oddrow.engine.scoring import Scored
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.fitted import FittedModel
+from oddrow.model.reasons import in_words
+from oddrow.triage.findings import Cause
+
+_MOST_ALIKE = 2  # rows with one cause, before other causes have their turn
+_CHOSEN_FROM = 1000  # flagged rows
 
 
 @dataclass
@@ -21,37 +27,58 @@ class OddRow:
     is_flagged: bool
     reasons: str
     cells: dict[str, object]
+    cause: Cause  # of its first reason
     copies: int = 0
 
 
 @dataclass
 class Oddest:
+    """With `is_varied`, a flood of one kind of alarm leaves room for the other kinds."""
+
     most: int
+    is_varied: bool = False
     _kept: dict[int, OddRow] = field(default_factory=dict)
 
     @property
     def rows(self) -> list[OddRow]:
-        return list(self._kept.values())
+        """Highest score first."""
+        ranked = list(self._kept.values())
+        if not self.is_varied:
+            return ranked
+        seen: Counter[Cause] = Counter()
+        turns = []
+        for row in ranked:
+            turns.append((not row.is_flagged, seen[row.cause] // _MOST_ALIKE))
+            seen[row.cause] += 1
+        return [ranked[at] for at in sorted(sorted(range(len(ranked)), key=turns.__getitem__)[: self.most])]
+
+    @property
+    def _room(self) -> int:
+        return max(self.most, _CHOSEN_FROM) if self.is_varied else self.most
 
     def add(self, model: FittedModel, scored: Scored) -> None:
-        lowest = self.rows[-1].score if len(self._kept) == self.most else -np.inf
+        lowest = min(row.score for row in self._kept.values()) if len(self._kept) == self._room else -np.inf
         candidates = np.flatnonzero(scored.scores >= lowest)
-        keys, first, copies = np.unique(
-            fingerprints(scored.features[candidates]), return_index=True, return_counts=True
-        )
-        best = np.lexsort((first, -scored.scores[candidates[first]]))[: self.most]
+        hashes = fingerprints(np.c_[scored.features[candidates], scored.scores[candidates]])
+        keys, first, copies = np.unique(hashes, return_index=True, return_counts=True)
+        best = np.lexsort((first, -scored.scores[candidates[first]]))
+        best = best[: np.clip(scored.flagged[candidates[first]].sum(), self.most, self._room)]
         rows, chunk = candidates[first[best]], scored.chunk
-        wanted = np.isin(np.arange(len(scored.scores)), rows)
-        reasons = model.reason_texts(scored.selected, scored.features, wanted)
+        found, which = scored.reasons(model, rows)
         p_values = model.calibration.p_values(scored.scores[rows])
-        for key, row, count, p_value in zip(
-            keys[best].tolist(), rows.tolist(), copies[best].tolist(), p_values.tolist(), strict=True
-        ):
+        for at, (key, row) in enumerate(zip(keys[best].tolist(), rows.tolist(), strict=True)):
             if key not in self._kept:
-                line, score, is_flagged = int(chunk.lines[row]), float(scored.scores[row]), bool(scored.flagged[row])
-                cells = chunk.frame.row(row, named=True)
+                reasons = found[which[at]]
                 self._kept[key] = OddRow(
-                    chunk.source, chunk.unit, line, score, p_value, is_flagged, reasons[row], cells
+                    chunk.source,
+                    chunk.unit,
+                    line=int(chunk.lines[row]),
+                    score=float(scored.scores[row]),
+                    p_value=float(p_values[at]),
+                    is_flagged=bool(scored.flagged[row]),
+                    reasons=in_words(reasons),
+                    cells=chunk.frame.row(row, named=True),
+                    cause=reasons[0][:2],
                 )
-            self._kept[key].copies += count
-        self._kept = dict(sorted(self._kept.items(), key=lambda pair: -pair[1].score)[: self.most])
+            self._kept[key].copies += int(copies[best[at]])
+        self._kept = dict(sorted(self._kept.items(), key=lambda pair: -pair[1].score)[: self._room])

@@ -38,8 +38,6 @@ _CORE = PanelPlan("soft", (Cells, Prototypes))
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorRecipe(Recipe):
-    assume_clean: bool = False
-
     params_type = DetectorParams
     learns_from_anomalies = fits_quickly = has_fixed_scale = True
 

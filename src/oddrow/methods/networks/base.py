@@ -71,13 +71,8 @@ class Network(Recipe, Generic[Trained]):
         return params
 
     @property
-    def saturates(self) -> bool:
-        """Whether the score levels off far from the data, as one made only of tanh units does."""
-        return False
-
-    @property
     def input_style(self) -> InputStyle:
-        return InputStyle(self.scaling, self.has_likelihood, not self.has_likelihood, self.saturates)
+        return InputStyle(self.scaling, self.has_likelihood, not self.has_likelihood)
 
     def default_sizes(self, width: int, is_short: bool) -> tuple[tuple[int, ...], int]:
         """Near the papers' own: 6-12-4-1 for 6 inputs, d-60-30-10-1 for about 120, and d-10-2 for few rows."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from oddrow.model.store import Contents, Part, Tree
 
 VERSION = 0  # of the parts that `parts_of` cuts such a file into
@@ -20,7 +22,8 @@ def parts_of(contents: Contents) -> dict[str, Part]:
     calibration = {"count": facts["calibration_rows"], "is_estimate": facts["is_estimate"]}
     pieces = {
         "columns": facts["schema"],
-        "scaler": arrays["features"] | {"novelty_weight": facts["novelty_weight"]},
+        "scaler": arrays["features"],
+        "evidence": arrays["features"] | {"novelty_weight": facts["novelty_weight"]},
         "calibration": arrays["calibration"] | calibration | {"rate": facts["false_alarm_rate"]},
         "explainer": arrays["explainer"],
         "training": facts["training"] | {"false_alarm_rate": facts["false_alarm_rate"]},
@@ -57,20 +60,35 @@ def _columns(old: Tree) -> Tree:
     columns = [
         _picked(column, f"role name {_CODEC_FIELDS[column['role']]}")
         | {"why": column["remark"] or _WHYS[column["role"]]}
+        | ({"targets": [], "rows": sum(column["counts"])} if column["role"] == "category" else {})
         for column in old["columns"]
     ]
-    return _picked(old, "order has_names") | {"columns": columns, "spelling": {"blanks": _BLANKS, "truths": _TRUTHS}}
+    spelling = {"blanks": _BLANKS, "truths": _TRUTHS, "reads_shorthand": False}
+    return _picked(old, "order has_names") | {"columns": columns, "spelling": spelling}
 
 
 def _scaler(old: Tree) -> Tree:
-    numbers = _picked(old, "centre scale low high to_deviations is_constant never_blank blank_columns blank_above")
-    numbers |= {"is_softened": old.get("is_softened"), "largest_deviation": 1e33, "largest_input": 1e4}
+    numbers = _picked(old, "centre scale blank_columns blank_above") | {"slots": None, "largest_input": 1e4}
+    numbers |= {"is_softened": old.get("is_softened"), "had_infinity": bool((old["blank_above"] > 0).any())}
     categories = old.get("categories")
     if categories is not None:
         standardiser = _picked(categories, "centre gain") if "gain" in categories else None
-        categories = _picked(categories, "flag_columns flag_codes rarity starts never_unseen")
-        categories["standardiser"] = standardiser
-    return {"numbers": numbers, "categories": categories, "novelty_weight": old["novelty_weight"]}
+        categories = _picked(categories, "flag_columns flag_codes rarity starts") | {
+            "standardiser": standardiser,
+            "stand_ins": None,
+        }
+    return {"numbers": numbers, "categories": categories}
+
+
+def _evidence(old: Tree) -> Tree:
+    checks = _picked(old, "centre scale low high to_deviations is_constant never_blank blank_above")
+    never_unseen = old["categories"]["never_unseen"] if "categories" in old else np.zeros(0, np.float32)
+    checks |= {"kind": "novelty", "never_unseen": never_unseen, "largest_deviation": 1e33}
+    return {"checks": checks, "weight": old["novelty_weight"]}
+
+
+def _calibration(old: Tree) -> Tree:
+    return _picked(old, "knots count is_estimate rate") | {"shares": (1 + old["above"]) / (1 + old["count"])}
 
 
 def _explainer(old: Tree) -> Tree:
@@ -83,6 +101,7 @@ def _explainer(old: Tree) -> Tree:
         "lens": lens | {"outcome_count": len(old["outcome_offsets"]), "farthest": 40.0},
         "density": _picked(old, "log_peaks means diagonals") | {"precision": precision, "freedom": 10.0},
         "outside_weight": 8.0,
+        "families": np.arange(len(old["median"]) + len(old["last_outcomes"])),
         **_picked(old, "log_shares commonest lowest highest range usual is_whole profile"),
         **_picked(old, "offsets outcome_offsets surprise blank_surprise"),
     }
@@ -108,6 +127,7 @@ def _dialect(old: Tree) -> Tree:
         "comment": None,
         "padded": False,
         "spaced_tabs": False,
+        "declared": None,
     } | old
 
 
@@ -163,7 +183,8 @@ def _vae(old: Tree) -> Tree:
 STEPS: dict[str, Callable[[Tree], Tree]] = {
     "columns": _columns,
     "scaler": _scaler,
-    "calibration": lambda old: old,
+    "evidence": _evidence,
+    "calibration": _calibration,
     "explainer": _explainer,
     "training": _training,
     "dialect": _dialect,

@@ -45,6 +45,10 @@ class _Reader:
         self.is_live = is_live
         self.source, self.options, self.dialect = source, options, opening.dialect
         self.marks = DecimalMarks(options.decimal, self.dialect.decimal, doubt_points=self.dialect.delimiter == ";")
+        # A model that was fitted without the declared types must get its cells as it did then.
+        heeds_types = options.expected is None or options.expected.declared is not None
+        self.declared = (self.dialect.declared or {}) if heeds_types else {}
+        self.lists = {name for name, kind in self.declared.items() if kind == "list"}  # '80,443' is no number there
         self.to_skip = opening.lines_before_data
         self.line = 0  # lines consumed so far
         self.unfinished = b""  # a record whose quoted cell goes on in the next block
@@ -213,8 +217,8 @@ class _Reader:
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:
         needs_marks = frame.height and (may_have_commas or self.marks.usual == ",")
-        values = self.marks.apply(frame) if needs_marks else frame
-        return Chunk(frame, values, self.source, lines, decimal=self.marks.usual)
+        values = self.marks.apply(frame, except_for=self.lists) if needs_marks else frame
+        return Chunk(frame, values, self.source, lines, decimal=self.marks.usual, declared=self.declared)
 
 
 def _quotes_are_plain(raw: np.ndarray, delimiter: str) -> bool:

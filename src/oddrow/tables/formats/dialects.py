@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from oddrow.errors import InputError, option
 from oddrow.tables import limits
+from oddrow.tables.declared import Declared, of_arff, of_zeek
 from oddrow.tables.header import LOOKED_AT, find_header, usual_width
 from oddrow.tables.names import distinct
 from oddrow.tables.source import Dialect, ReadOptions
@@ -56,20 +58,29 @@ def zeek_names(line: str) -> list[str]:
 def _zeek(lines: list[str]) -> Opening:
     at = next(at for at, line in enumerate(lines) if line.startswith("#fields\t"))
     names = distinct(zeek_names(lines[at]))
-    dialect = Dialect(tuple(names), "\t", quote=None, decimal=".", comment="#", spaced_tabs="   " in lines[at])
+    types = next((zeek_names(line) for line in lines[at : at + 2] if line.startswith("#types\t")), [])
+    declared = _declared(names, map(of_zeek, types))
+    dialect = Dialect(tuple(names), "\t", None, ".", comment="#", spaced_tabs="   " in lines[at], declared=declared)
     return Opening(dialect, names, next((n for n, line in enumerate(lines) if n > at and line[0] != "#"), len(lines)))
 
 
 def _arff(lines: list[str], source: str) -> Opening:
     start = next((at + 1 for at, line in enumerate(lines) if _ARFF_DATA.match(line.encode())), None)
-    names = distinct(found[1] or found[2] or found[3] or "" for found in map(_ATTRIBUTE.match, lines[:start]) if found)
+    attributes = list(filter(None, map(_ATTRIBUTE.match, lines[:start])))
+    names = distinct(found[1] or found[2] or found[3] or "" for found in attributes)
     if start is None or not names:
         raise InputError(f"{source}: this ARFF file lacks its @attribute or @data lines")
     data = "".join(line for line in lines[start:] if not line.startswith("%"))
     if data.lstrip().startswith("{"):
         raise InputError(f"{source}: sparse ARFF is not supported; save it dense")
     quote = '"' if data.count('"') > data.count("'") else "'"
-    return Opening(Dialect(tuple(names), ",", quote, ".", comment="%", padded=", " in data), names, start)
+    declared = _declared(names, (of_arff(found.string[found.end() :].strip()) for found in attributes))
+    dialect = Dialect(tuple(names), ",", quote, ".", comment="%", padded=", " in data, declared=declared)
+    return Opening(dialect, names, start)
+
+
+def _declared(names: list[str], kinds: Iterable[Declared | None]) -> dict[str, Declared]:
+    return {name: kind for name, kind in zip(names, kinds, strict=False) if kind}
 
 
 def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:

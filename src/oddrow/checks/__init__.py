@@ -1,0 +1,1 @@
+"""Evidence from single cells, which is added to every method's score."""

@@ -1,0 +1,290 @@
+"""Times. The instant itself is no feature, as time moves on: its hour and weekday are, and its gap to another time."""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from oddrow.columns.amounts import length_of_time
+from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
+from oddrow.columns.instants import DAY, YEAR, Instants, read_instants
+from oddrow.columns.ranges import against_range, span_of
+from oddrow.columns.reading import Place, report_strays
+from oddrow.columns.survey import MOSTLY, PROBE, Survey
+from oddrow.errors import quoted
+from oddrow.maths.arrays import Array, namespace
+from oddrow.tables.cells import text_of
+from oddrow.tables.names import words_of
+
+TIME_WORDS = {"ts", "time", "times", "timestamp", "date", "datetime", "epoch", "stime", "ltime", "at", "when", "day"}
+TIME_WORDS |= {"created", "updated", "modified", "accessed", "start", "end", "seen", "before", "after", "dt"}
+_DURATION_WORDS = {"duration", "elapsed", "length", "runtime", "uptime", "latency", "wait", "spent", "lap", "pace"}
+_EPOCHS = 6e8, 4e9  # 1989 to 2096
+# An hour or a weekday is seldom only if it had the chance to come several times.
+_DAYS_FOR_HOURS, _DAYS_FOR_WEEKDAYS = 3, 21
+_MARGIN = 300 * DAY  # a time this far from all the others has the wrong year
+_GRACE = 25 * YEAR  # later tables may be this much newer or older than the training table
+_LINKED = 0.5  # the correlation of two times' ranks, from which their gap stays the same as time moves on
+_FEWEST_PAIRS, _MOST_REVERSED = 20, 0.06
+
+_WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+_SOUND, _BLANK, _IMPOSSIBLE, _REVERSED = range(4)
+
+
+class Time(Codec, frozen=True):
+    is_day_first: bool
+    offset: float  # of the clock by which hours and weekdays are told, in seconds east of UTC
+    seen: tuple[float, float] | None  # the first and last sound times in training, if they have years
+    margin: float  # how far outside those a time may be
+    hours: tuple[int, ...]  # rows in each; empty if they are not used, as is the next
+    weekdays: tuple[int, ...]
+    since: str | None = None  # a time column that this one follows
+    has_gap: bool = False
+    has_order: bool = False
+
+    role: ClassVar[str] = "time"
+
+    def __post_init__(self) -> None:
+        if len(self.hours) not in (0, 24) or len(self.weekdays) not in (0, 7):
+            raise ValueError("a day has 24 hours, and a week 7 days")
+
+    @classmethod
+    def decide(cls, survey: Survey) -> Self | None:
+        if survey.chosen or (found := _read(survey)) is None:
+            return None
+        is_day_first, (seconds, lacks, offset) = found
+        filled = seconds[~np.isnan(seconds)]
+        seen = _sound_range(filled)
+        local = filled[(filled >= seen[0]) & (filled <= seen[1])] + offset
+        days = len(np.unique(local // DAY))
+        if lacks == "date":  # a clock that goes back has begun another day
+            days = 1 + int((np.diff(local) < -3600).sum())
+        span = np.ptp(np.quantile(local, [0.01, 0.99])) / DAY
+        hours, weekdays = (np.bincount(codes.astype(int), minlength=size) for codes, size in _on_the_clock(local))
+        has_hours = days > _DAYS_FOR_HOURS and len(np.unique(local % DAY)) > 1 and (span >= _DAYS_FOR_HOURS or lacks)
+        has_weekdays = not lacks and span >= _DAYS_FOR_WEEKDAYS and days >= _DAYS_FOR_WEEKDAYS / 2
+        return cls(
+            survey.name,
+            "declared a time" if survey.declared == "time" else "times",
+            survey.spelling,
+            is_day_first,
+            offset,
+            seen=None if lacks else seen,
+            margin=_MARGIN if survey.is_whole_table else _GRACE,
+            hours=tuple(hours.tolist()) if has_hours else (),
+            weekdays=tuple(weekdays.tolist()) if has_weekdays else (),
+        )
+
+    @property
+    def partner(self) -> str | None:
+        return self.since
+
+    @cached_property
+    def _parts(self) -> dict[str, Feature]:
+        parts = {
+            "state": Feature("category", (2, 2, 0, 0), faults=(_IMPOSSIBLE, _REVERSED), blank=_BLANK, is_input=False)
+        }
+        if self.hours:
+            parts["hour"] = Feature("category", self.hours, ring=24)
+        if self.weekdays:
+            parts["weekday"] = Feature("category", self.weekdays)
+        if self.has_gap:
+            parts["gap"] = Feature("number", is_amount=True)
+        return parts
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(self._parts.values())
+
+    def checksum(self, survey: Survey) -> int:
+        return zlib.crc32(repr([round(end) for end in self.seen or ()] + list(self.hours)).encode())
+
+    def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
+        seconds = read_instants(cells, self.is_day_first).seconds
+        unread = np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())
+        report_strays(cells, unread, lambda cell: not self.spelling.is_blank(cell), "time", place)
+        return (seconds,)
+
+    def encode_in_graph(self, values: Array, look_up: GraphLookUp) -> Sequence[Array]:
+        return (values,)
+
+    def derive(self, own: Sequence[Array], partner: Sequence[Array]) -> Sequence[Array]:
+        (seconds,), xp = own, namespace(own[0])
+        low, high = (-math.inf, math.inf) if self.seen is None else self.seen
+        is_impossible = (seconds < low - self.margin) | (seconds > high + self.margin)
+        is_sound = ~is_impossible & xp.isfinite(seconds)
+        state = xp.where(is_impossible, _IMPOSSIBLE, xp.where(is_sound, xp.zeros_like(seconds), _BLANK))
+        found = {}
+        if partner:
+            # Milliseconds, as a float cannot hold the same microsecond of every spelling alike.
+            found["gap"] = xp.round((seconds - partner[0]) * 1000) / 1000
+            if self.has_order:
+                state = xp.where(is_sound & (found["gap"] < 0), _REVERSED, state)
+        (hour, _), (weekday, _) = _on_the_clock(xp.where(is_sound, seconds, 0.0) + self.offset)
+        for name, codes, counts in (("hour", hour, self.hours), ("weekday", weekday, self.weekdays)):
+            if counts:  # `state` speaks for a time that is not sound, so here it passes for a usual one
+                found[name] = xp.where(is_sound, codes, float(counts.index(max(counts))))
+        return [(found | {"state": state})[name] for name in self._parts]
+
+    def describe(self, suspect: Suspect) -> Wording:
+        part, subject = list(self._parts)[suspect.part], f"{self.name} {self._shown(suspect.cell)}"
+        if part == "gap" and math.isnan(suspect.value):
+            return Wording("blank", f"{self.name} or {self.since} is blank", is_telling=False)
+        if part == "gap":
+            return against_range(f"{self.name} is {{}} after {self.since}", suspect, length_of_time)
+        code, likeliest = int(suspect.value), int(suspect.expected[0])
+        if part == "state":
+            return self._describe_state(subject, code, suspect.cell)
+        counts, name_of = (self.hours, _hour) if part == "hour" else (self.weekdays, _weekday)
+        if rarity := how_rare(counts[code], sum(counts), max(counts)):
+            return Wording(f"at a rare {part}", f"{subject} is {name_of(code)} ({rarity})")
+        expected = f"expected {name_of(likeliest)} given the rest"
+        if likeliest in (code, -1):
+            return Wording(part, subject, is_telling=False)
+        return Wording(f"at an odd {part}", f"{subject} is {name_of(code)} ({expected})")
+
+    def name_group(self, part: int, code: int, cell: object) -> str:
+        name_of = _hour if list(self._parts)[part] == "hour" else _weekday
+        return f"{self.name} {name_of(code)}"
+
+    def summary(self, usual: Sequence[Range]) -> str:
+        parts = [_dates(self.seen)] if self.seen else []
+        parts += [f"by {part}" for part in ("hour", "weekday") if part in self._parts]
+        if self.since:
+            parts.append(f"{span_of(usual[-1], length_of_time) + ' ' if self.has_gap else ''}after {self.since}")
+        return ", ".join(parts) or self.why
+
+    def _describe_state(self, subject: str, state: int, cell: object) -> Wording:
+        if state == _IMPOSSIBLE and self.seen:
+            return Wording("impossible", f"{subject} has an unlikely year (others are {_dates(self.seen)})")
+        if state == _REVERSED:
+            return Wording("out of order", f"{subject} is before {self.since} (expected after it)")
+        if state == _BLANK:
+            return self.describe_unread(cell)
+        return Wording("time", subject, is_telling=False)
+
+    def _shown(self, cell: object) -> str:
+        """As it was written, but an epoch as a date."""
+        text = text_of(cell)
+        if not text.lstrip("-").replace(".", "", 1).isdigit():
+            return quoted(text.removesuffix(".000000"))
+        return _spelled(read_instants(pl.Series([text]), self.is_day_first).seconds[0], "%Y-%m-%d %H:%M:%S") or text
+
+
+def with_partners(times: Sequence[Time], surveys: Mapping[str, Survey]) -> list[Time]:
+    """Each time tied to the earlier one that it follows most closely, if it follows any."""
+    if len(times) < 2:
+        return list(times)
+    seconds = {one.name: read_instants(surveys[one.name].cells, one.is_day_first).seconds for one in times}
+    result = []
+    for time in times:
+        links = [(link, name) for name in seconds if (link := _link(seconds[time.name], seconds[name]))]
+        if not links:
+            result.append(time)
+            continue
+        (_, has_gap, has_order), since = min(links)
+        result.append(replace(time, since=since, has_gap=has_gap, has_order=has_order))
+    return result
+
+
+def _link(later: np.ndarray, earlier: np.ndarray) -> tuple[float, bool, bool] | None:
+    """The spread of the gap, and whether its size and its sign can be relied on. None if neither can."""
+    has_both = ~np.isnan(later - earlier)
+    later, earlier = later[has_both], earlier[has_both]
+    gaps = later - earlier
+    if len(gaps) < _FEWEST_PAIRS or np.sign(gaps).sum() <= 0 or not (np.ptp(later) and np.ptp(earlier)):
+        return None
+    ranks = [np.searchsorted(np.sort(times), times) for times in (later, earlier)]
+    has_gap = np.corrcoef(*ranks)[0, 1] >= _LINKED
+    # If all of one column comes before all of the other, only the passing of time may be keeping them so.
+    do_overlap = np.quantile(earlier, 0.9) > np.quantile(later, 0.1)
+    backward = -gaps[gaps < 0]
+    # Swapped times lie as far apart as sound ones. Small negative gaps are just the end of a range.
+    are_swaps = len(backward) <= _MOST_REVERSED * len(gaps) and (
+        not len(backward) or np.median(backward) >= np.quantile(gaps[gaps > 0], 0.1)
+    )
+    has_order = are_swaps and (has_gap or do_overlap)
+    spread = float(np.ptp(np.quantile(gaps, [0.1, 0.9])))
+    return (spread, bool(has_gap), bool(has_order)) if has_gap or has_order else None
+
+
+def _read(survey: Survey) -> tuple[bool, Instants] | None:
+    """Whether days come before months, and the column's times; None if it holds none."""
+    cells, words = survey.cells, words_of(survey.name)
+    if survey.declared not in (None, "time") or cells.dtype == pl.Categorical:
+        return None
+    if survey.declared is None and len(survey.numbers) and not _are_epochs(survey):
+        return None
+    some = cells.drop_nulls().unique().sort()
+    some = some.gather_every(len(some) // PROBE + 1)
+    some = some.filter(pl.Series([not survey.spelling.is_blank(cell) for cell in some.to_list()], dtype=pl.Boolean))
+    readings = {first: read_instants(some, first) for first in (False, True)}
+    counts = {first: np.count_nonzero(~np.isnan(one.seconds)) for first, one in readings.items()}
+    # Among text, numbers are no sign of a time: any number reads as an epoch.
+    numbers = 0 if len(survey.numbers) else some.cast(pl.Float64, strict=False).count()
+    if max(counts.values()) - numbers <= min(MOSTLY * len(some), max(len(some) - 2, len(some) / 2)):
+        return None
+    if readings[False].lacks == "date" and (_DURATION_WORDS.intersection(words) or max(counts.values()) < len(some)):
+        return None
+    # Where both orders read every cell, the wrong one scatters a run of days over the months.
+    first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
+    return first, read_instants(cells, first)
+
+
+def _scatter(seconds: np.ndarray) -> float:
+    return float(np.nanstd(seconds)) if not np.isnan(seconds).all() else math.inf
+
+
+def _are_epochs(survey: Survey) -> bool:
+    """A name must say so, unless the numbers rise as a log's times do. Size alone never makes a measurement a time."""
+    low, high = np.quantile(survey.numbers, [0.1, 0.9], method="nearest")
+    is_in_range = any(_EPOCHS[0] * unit < low <= high < _EPOCHS[1] * unit for unit in (1, 1e3, 1e6, 1e9))
+    is_packed = survey.is_whole and any(1.9e7 * unit < low <= high < 2.1e7 * unit for unit in (1, 1e6))
+    if not TIME_WORDS.intersection(words_of(survey.name)):
+        return is_in_range and high < 1.05 * low and survey.is_rising and not survey.is_whole
+    if is_packed:
+        return bool(((survey.numbers // (1e6 if low > 1e13 else 1)) % 10_000 <= 1231).mean() > MOSTLY)
+    return is_in_range
+
+
+def _sound_range(seconds: np.ndarray) -> tuple[float, float]:
+    """From the middle of the times outward, up to a gap that sets a few apart from the rest."""
+    ordered, few = np.sort(seconds), max(len(seconds) // 20, min(3, (len(seconds) - 1) // 4))
+    widest = max(_MARGIN, (ordered[-1 - few] - ordered[few]) / 4)
+    gaps = np.flatnonzero(np.diff(ordered) > widest)
+    first = gaps[gaps < few].max(initial=-1) + 1
+    last = gaps[gaps >= len(ordered) - 1 - few].min(initial=len(ordered) - 1)
+    return float(ordered[first]), float(ordered[last])
+
+
+def _on_the_clock(local: Array) -> tuple[tuple[Array, int], tuple[Array, int]]:
+    """The hour and the weekday, from Monday as 0, each with how many there are."""
+    xp = namespace(local)
+    hours, days = xp.floor(local / 3600), xp.floor(local / DAY) + 3  # 1970 began on a Thursday
+    return (hours - 24 * xp.floor(hours / 24), 24), (days - 7 * xp.floor(days / 7), 7)
+
+
+def _hour(code: int) -> str:
+    return f"in the hour from {code:02}:00"
+
+
+def _weekday(code: int) -> str:
+    return f"on a {_WEEKDAYS[code]}"
+
+
+def _dates(ends: tuple[float, float]) -> str:
+    return " to ".join(dict.fromkeys(_spelled(end, "%Y-%m-%d") for end in ends))
+
+
+def _spelled(seconds: float, pattern: str) -> str:
+    """Empty for a time that no calendar has."""
+    try:
+        return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).strftime(pattern)
+    except (OverflowError, ValueError):
+        return ""

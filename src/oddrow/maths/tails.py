@@ -1,0 +1,130 @@
+"""How far beyond the rest of its column a value lies, in deviations of a normal distribution.
+
+Each side of a column is taken to be a shifted log-normal, through three of its quantiles. That spans light tails
+(ages) and heavy ones (payments), and the few most extreme values play no part, so errors cannot stretch it.
+"""
+
+from statistics import NormalDist
+from typing import Annotated, Self
+
+import numpy as np
+
+from oddrow.maths.arrays import Array, clamp, namespace
+from oddrow.maths.params import Params
+from oddrow.maths.robust import finite
+
+_EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
+_SPAN = 2.0  # deviations, from the innermost of the three quantiles to the edge
+_FEWEST_VALUES = 12  # on one side; with fewer, its tail is taken to be heavy
+_LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 2.0
+_BEND_NOISE = 1.5  # over the root of a side's count: about the bend that chance gives a normal tail
+# Errors are few, lie far out, and leave a gap below them.
+_ERROR_SHARE, _ERROR_COUNT, _ERROR_SHARE_IF_SHORT = 0.02, 20, 0.06
+_ERROR_DEPTH, _ERROR_GAP = 6.0, 3.0  # deviations
+_LARGEST = 1e300
+
+_deviations_at = np.vectorize(lambda share: -NormalDist().inv_cdf(share), otypes=[float])
+_share_beyond = np.vectorize(lambda deviations: NormalDist().cdf(-deviations), otypes=[float])
+
+
+def deviations_at(share: float) -> float:
+    """The point of a standard normal distribution that has this share above it."""
+    return float(_deviations_at(share))
+
+
+class Tail(Params, frozen=True):
+    """The upper side of each column."""
+
+    edge: Annotated[Array, "columns"]
+    depth: Annotated[Array, "columns"]  # of the edge, in deviations
+    slope: Annotated[Array, "columns"]  # the size of one deviation at the edge
+    bend: Annotated[Array, "columns"]  # each further one is exp(bend) times as large
+
+    def __call__(self, values: Array) -> Array:
+        """0 up to the edge, and for a blank."""
+        xp = namespace(values)
+        is_beyond = values > self.edge
+        excess = clamp(xp.where(is_beyond, values - self.edge, 0.0) / self.slope, _LARGEST)
+        return xp.where(is_beyond, self.depth + xp.log(1 + self.bend * excess) / self.bend, 0.0)
+
+    def value_at(self, deviations: Array) -> np.ndarray:
+        return self.edge + self.slope * np.expm1(self.bend * np.maximum(deviations - self.depth, 0)) / self.bend
+
+    def is_consistent(self) -> bool:
+        return bool((self.slope > 0).all() and (self.bend > 0).all())
+
+
+class Tails(Params, frozen=True):
+    upper: Tail
+    lower: Tail  # of the negated values
+
+    def __call__(self, values: Array) -> Array:
+        return self.upper(values) + self.lower(-values)
+
+    def ends(self, deviations: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest values that are no further out than this."""
+        return -self.lower.value_at(deviations), self.upper.value_at(deviations)
+
+    @classmethod
+    def fit(cls, values: np.ndarray, may_hold_errors: bool) -> Self:
+        """For the columns of a matrix, with NaN for a blank."""
+        ordered = np.sort(finite(values).T, axis=1)  # blanks go last
+        filled = np.count_nonzero(~np.isnan(ordered), axis=1)
+        sides = _Side(ordered, filled, sign=1), _Side(ordered, filled, sign=-1)
+        if may_hold_errors:
+            for side in sides:
+                side.drop_errors()
+        return cls(*(side.tail(side.edge_rank) for side in sides))
+
+
+class _Side:
+    """The values on one side of each column's median, by rank: 1 is the farthest."""
+
+    def __init__(self, ordered: np.ndarray, filled: np.ndarray, sign: int) -> None:
+        self.ordered, self.filled, self.sign = ordered, np.maximum(filled, 1), sign
+        middle = np.nan_to_num(np.take_along_axis(ordered, (self.filled[:, None] - 1) // 2, axis=1))
+        self.median = sign * middle[:, 0]
+        self.count = np.count_nonzero(ordered > middle if sign > 0 else ordered < middle, axis=1)
+        self.dropped = np.zeros(len(ordered), int)
+        # A side without values borrows its unit from the other, or from the column's one value.
+        across = np.nan_to_num(np.take_along_axis(ordered, self.filled[:, None] - 1, axis=1) - ordered[:, :1])[:, 0]
+        self.spare_unit = np.where(across > 0, across, np.maximum(np.abs(self.median), 1.0))
+
+    @property
+    def edge_rank(self) -> np.ndarray:
+        return np.maximum(_EDGE_RANK, _EDGE_SHARE * self.filled)
+
+    def distances(self, ranks: np.ndarray) -> np.ndarray:
+        """From the median, for (k, columns) or (columns,) ranks."""
+        skipped = np.clip(np.round(ranks).astype(int), 1, np.maximum(self.count, 1)) - 1 + self.dropped
+        at = self.filled - 1 - skipped if self.sign > 0 else skipped
+        return np.nan_to_num(self.sign * self.ordered[np.arange(len(self.ordered)), at] - self.median)
+
+    def tail(self, edge_rank: np.ndarray) -> Tail:
+        count, is_empty = np.maximum(self.count, 1), self.count == 0
+        rank = np.minimum(np.round(edge_rank), np.ceil(count / 2))
+        depth, start = (_deviations_at(np.minimum(at / (self.filled + 1), 0.5)) for at in (rank, count))
+        half = np.clip(depth - start, 0.1, _SPAN) / 2
+        inner, middle = self.distances(_share_beyond(np.array([depth - 2 * half, depth - half])) * (self.filled + 1))
+        outer, step = self.distances(rank), np.where(is_empty, self.spare_unit, self.distances(count))
+        # `step` is the column's resolution, without which ties would make a tail look as if it had ended.
+        growth = (np.maximum(outer - middle, 0) + step) / (np.maximum(middle - inner, 0) + step)
+        bend = np.clip(np.log(growth) / half - _BEND_NOISE / np.sqrt(count), _LEAST_BEND, _MOST_BEND)
+        slope = (outer - middle) * bend / -np.expm1(-bend * half)
+        is_thin = self.count < _FEWEST_VALUES
+        least = np.maximum(step, outer / np.maximum(depth, 1) / 2)
+        slope = np.maximum(np.where(is_thin, outer * _HEAVY_BEND, slope), least)
+        return Tail(self.median + outer, depth, slope, np.where(is_thin, _HEAVY_BEND, bend))
+
+    def drop_errors(self) -> None:
+        """More errors than the edge's rank would pass for a tail, so those beyond a wide gap are left out first."""
+        if_short = np.minimum(_ERROR_COUNT, _ERROR_SHARE_IF_SHORT * self.filled)
+        most = np.minimum(np.maximum(_ERROR_SHARE * self.filled, if_short), self.count // 4).astype(int)
+        if not most.any():
+            return
+        rough, ranks = self.tail(most + 1), np.arange(1, most.max() + 2)[:, None]
+        with np.errstate(over="ignore"):
+            depths = np.maximum(rough(self.median + self.distances(ranks + 0 * most)), rough.depth)
+        is_cut = (depths[:-1] > _ERROR_DEPTH) & (depths[:-1] - depths[1:] > _ERROR_GAP) & (ranks[:-1] <= most)
+        self.dropped = (is_cut * ranks[:-1]).max(axis=0)
+        self.count = self.count - self.dropped
