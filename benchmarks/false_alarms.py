@@ -1,15 +1,21 @@
-"""The share of fresh normal rows flagged at a rate of 1%, and recall when the training rows hold anomalies."""
+"""The share of fresh normal rows flagged at a rate of 1%, and recall when the training rows hold anomalies.
 
+Name `adbench` or `mixed` to run only those tables.
+"""
+
+import sys
 import warnings
 
 import numpy as np
 import pandas as pd
 from cases import adbench_tables
 from common import print_table
+from mixed import mixed_table
 
 from oddrow import Detector
 
 SPLITS, MOST_ROWS, PLANTED = 5, 8000, 0.05
+MIXED_TABLES, MIXED_ROWS, FRESH_ROWS = 24, (500, 1000, 2000, 4000, 8000, 20_000), 10_000
 
 
 def measure(normal, anomalies, seed):
@@ -38,20 +44,46 @@ def measure(normal, anomalies, seed):
     return figures
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    results = pd.DataFrame(
-        {"table": name} | measure(rows[~is_anomaly].to_numpy(), rows[is_anomaly].to_numpy(), seed)
-        for name, rows, is_anomaly in adbench_tables()
-        if np.sum(~is_anomaly) >= 2000
-        for seed in range(SPLITS)
-    )
-    means = results.groupby("table").mean()
+def measure_mixed(design, seed):
+    rows = MIXED_ROWS[design % len(MIXED_ROWS)]
+    train, fresh = mixed_table(design, rows, 2 * seed), mixed_table(design, FRESH_ROWS, 2 * seed + 1)
+    return {
+        f"false alarms, {name}": 100 * np.mean(model.fit(train).predict(fresh) == -1)
+        for name, model in (
+            ("clean", Detector(assume_clean=True, random_state=seed)),
+            ("default", Detector(random_state=seed)),
+        )
+    }
+
+
+def report(results, kind):
+    means = pd.DataFrame(results).groupby("table").mean()
     print_table(
-        (f"% over {len(means)} tables", "lowest", "mean", "highest"),
+        (f"% over {len(means)} {kind} tables", "lowest", "mean", "highest"),
         [
             (name, f"{one.min():.2f} ({one.idxmin()})", f"{one.mean():.2f}", f"{one.max():.2f} ({one.idxmax()})")
             for name, one in means.items()
         ],
     )
-    print("Recall under 80%:", {name: list(one.index[one < 80]) for name, one in means.filter(like="recall").items()})
+    if low := {name: list(one.index[one < 80]) for name, one in means.filter(like="recall").items()}:
+        print("Recall under 80%:", low)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    corpora = sys.argv[1:] or ["adbench", "mixed"]
+    if "adbench" in corpora:
+        results = [
+            {"table": name} | measure(rows[~is_anomaly].to_numpy(), rows[is_anomaly].to_numpy(), seed)
+            for name, rows, is_anomaly in adbench_tables()
+            if np.sum(~is_anomaly) >= 2000
+            for seed in range(SPLITS)
+        ]
+        report(results, "ADBench")
+    if "mixed" in corpora:
+        results = [
+            {"table": f"{MIXED_ROWS[design % len(MIXED_ROWS)]:,} rows, design {design}"} | measure_mixed(design, seed)
+            for design in range(MIXED_TABLES)
+            for seed in range(SPLITS)
+        ]
+        report(results, "generated")

@@ -107,7 +107,7 @@ def test_no_centre_gives_a_training_row_back():
     rows = correlated(3)
     model = quick(Detector, assume_clean=True).fit(np.tile(rows, (100, 1))).model_
     (scored,) = score(model, model.runner(rows), lambda scored: scored)
-    inputs, _ = model.scorer.scaler(scored.features)
+    inputs = model.scorer.scaler(scored.features)
     stored = [centres_of(one, panel.view(inputs)) for panel in model.scorer.params.panels for one in panel.members]
     stored.append((model.explainer.density.means, model.explainer.lens(scored.features).numbers.T))
     assert len(stored) == 6

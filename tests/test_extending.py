@@ -64,7 +64,9 @@ def test_a_registered_method_is_an_estimator_a_choice_a_model_file_and_a_graph(o
 def test_an_estimators_own_parameters_are_its_recipes(method):
     common = {setting.name for setting in fields(OutlierEstimator)}
     own = {name: value for name, value in estimator_class(method)().get_params().items() if name not in common}
-    assert own == {setting.name: setting.default for setting in fields(METHODS[method].recipe)}
+    assert own == {
+        setting.name: setting.default for setting in fields(METHODS[method].recipe) if setting.name not in common
+    }
 
 
 class Request(Codec, frozen=True):

@@ -7,7 +7,7 @@ import numpy as np
 from oddrow.checks.far import FarValues
 from oddrow.checks.groups import GroupValues, Pair
 from oddrow.checks.rare import RareValues
-from oddrow.checks.strength import CERTAIN, Known
+from oddrow.checks.strength import Known, Lift
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.params import Params
@@ -27,16 +27,19 @@ class Evidence(Params, frozen=True, tag="cells"):
     rare: RareValues
     far: FarValues | None
     groups: GroupValues | None
-    steep_up_to: float = CERTAIN  # beyond it, a lift grows as the strength's logarithm
+    lift: Lift  # in the units of the method's score, so it is set after the method's fit
 
-    def lift(self, features: Array) -> Array:
-        """From the row's strongest cell, so no other cell can drown it, and many mild ones do not add up."""
+    def raised(self, scores: Array, features: Array) -> Array:
+        return self.lift(scores, self.strongest(features))
+
+    def strongest(self, features: Array) -> Array:
+        """Each row counts by its strongest cell, as many mild ones are the method's business."""
         xp, strongest = namespace(features), self.rare.strongest(features)
         if self.far is not None:
             strongest = xp.maximum(strongest, self.far.strongest(features[:, : self.rare.blank.shape[0]]))
         if self.groups is not None:
             strongest = xp.maximum(strongest, self.groups.strongest(features))
-        return xp.minimum(strongest, self.steep_up_to) + xp.log(1 + xp.maximum(strongest - self.steep_up_to, 0.0))
+        return strongest
 
     def findings(self, features: np.ndarray) -> np.ndarray:
         findings, strengths, count = no_findings(features), self.rare.strengths(features), len(self.rare.blank)
@@ -62,4 +65,5 @@ class Evidence(Params, frozen=True, tag="cells"):
             RareValues.fit(schema, known),
             FarValues.fit(schema, some) if schema.number_count else None,
             GroupValues.fit(schema, some, pairs) if pairs else None,
+            Lift(),
         )

@@ -75,7 +75,8 @@ def fit_tails(
     tails, vouched = Tails.fit(values, known.may_hold_errors), values[known.is_vouched]
     tails = Tails(_reaching(tails.upper, vouched, least_slope), _reaching(tails.lower, -vouched, least_slope))
     with np.errstate(over="ignore"):
-        return tails, allowances + silent_depth(tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances)
+        depths = tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances
+    return tails, allowances + silent_depth(depths, tries=int((allowances <= 0).sum()))
 
 
 def _reaching(tail: Tail, values: np.ndarray, least_slope: float) -> Tail:

@@ -20,6 +20,7 @@ _POOLING = 8.0  # rows' worth of the other groups' spread that each group's own 
 _LEAST_SPREAD = 0.05  # of the column's; a fixed price may still change a little
 _LEAST_SLOPE = 0.7  # spreads, for one deviation: offsets that are nearly all 0 must not make the tail steep
 _WILD = 1e30  # so far out a value needs no group to be found
+_ALLOWANCE = -0.5  # deviations: unlike a far value, one that is wrong for its group often escapes the method
 _SKEWED = 2.5  # one half of a column this much longer than the other: then it is ratios that matter
 
 
@@ -87,7 +88,7 @@ class GroupValues(Params, frozen=True):
             offsets.append(offset)
         (numbers, keys), (knee, floor) = np.array(pairs).T, np.array(shapes).T
         starts = np.cumsum([1.0, *map(len, centres[:-1])])
-        tails, depth = fit_tails(np.array(offsets).T, known, np.zeros(len(pairs)), _LEAST_SLOPE)
+        tails, depth = fit_tails(np.array(offsets).T, known, np.full(len(pairs), _ALLOWANCE), _LEAST_SLOPE)
         return cls(numbers, keys, knee, floor, starts, np.concatenate(centres), np.concatenate(gains), tails, depth)
 
 

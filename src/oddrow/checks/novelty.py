@@ -20,14 +20,15 @@ class Novelty(Params, frozen=True, tag="novelty"):
     blank_above: Annotated[Array, "numbers"]  # where positive, a larger value counts as a blank
     never_unseen: Annotated[Array, "categories"]
     largest_deviation: float
+    weight: float
 
-    def lift(self, features: Array) -> Array:
+    def raised(self, scores: Array, features: Array) -> Array:
         xp, count, parts = namespace(features), self.centre.shape[0], []
         if count:
             parts.append(self._of_numbers(features[:, :count]))
         if self.never_unseen.shape[0]:
             parts.append(xp.max(xp.astype(features[:, count:] < 0, xp.float32) * self.never_unseen, axis=1))
-        return xp.astype(sum(parts[1:], parts[0]), xp.float64)
+        return scores + self.weight * xp.astype(sum(parts[1:], parts[0]), xp.float64)
 
     def findings(self, features: np.ndarray) -> np.ndarray:
         """None: such a model's explainer blames what is novel."""

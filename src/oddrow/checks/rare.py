@@ -7,12 +7,13 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from oddrow.checks.strength import CERTAIN, SILENT_SHARE, SURE, Known
+from oddrow.checks.strength import CERTAIN, SURE, Known
 from oddrow.columns.frequencies import Frequencies
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, columns_at, look_up, namespace
 from oddrow.maths.params import Params
 
+_SILENT_SHARE = 0.01  # a cell says nothing if this share of the rows has one as seldom
 _NEVER = 0.1  # rows' worth of what training never showed
 _STRONGEST = 0.9 * SURE  # being seldom proves no error
 
@@ -72,7 +73,7 @@ class RareValues(Params, frozen=True):
 
         def strength(counts: np.ndarray, is_vouched: np.ndarray) -> np.ndarray:
             share = (np.maximum(np.searchsorted(rarest, counts, "right"), counts) + _NEVER) / rows
-            return np.where(is_vouched, 0, np.clip(np.log10(SILENT_SHARE / share), 0, _STRONGEST)).astype(np.float32)
+            return np.where(is_vouched, 0, np.clip(np.log10(_SILENT_SHARE / share), 0, _STRONGEST)).astype(np.float32)
 
         values = []
         for category, one, own in zip(schema.categories, frequencies, codes, strict=True):
@@ -96,5 +97,5 @@ def _steady(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     median = np.nan_to_num(some[middle, np.arange(numbers.shape[1])]).clip(-1e300, 1e300)
     usual = median[:, None] + np.array([-1e-6, 1e-6]) * np.maximum(np.abs(median), 1e-100)[:, None]
     differs = (numbers < usual[:, 0]) | (numbers > usual[:, 1])
-    slots = np.flatnonzero(differs.sum(axis=0) <= SILENT_SHARE * np.isfinite(numbers).sum(axis=0))
+    slots = np.flatnonzero(differs.sum(axis=0) <= _SILENT_SHARE * np.isfinite(numbers).sum(axis=0))
     return slots, usual[slots], differs[:, slots]

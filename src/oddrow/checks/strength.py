@@ -1,21 +1,38 @@
-"""The one scale on which every check speaks: a cell's strength.
+"""The one scale on which every check speaks, a cell's strength, and how it raises a method's score.
 
-At 0 the cell adds nothing. At 1 it lifts the plainest row to the usual threshold. From `SURE` on it is taken for an
-error: a training row that has it is kept from the method and from the calibration.
+At 0 a cell says nothing. At 1 it lifts any row over the usual threshold. From `SURE` on it is taken for an error:
+a training row that has it is kept from the method and from the calibration.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from oddrow.maths.arrays import Array, namespace
+from oddrow.maths.params import Params
 from oddrow.maths.tails import deviations_at
 
 SURE = 2.0
 CERTAIN = 3.0  # of a cell that is wrong by its form, such as a placeholder
 
-SILENT_SHARE = 0.01  # a cell says nothing if this share of normal rows has one as odd
+_SILENT_SHARE = 0.003  # a value says nothing if chance gives this share of the rows one as far out
 DEVIATIONS_PER_STRENGTH = 0.65  # about what makes a value ten times rarer, three to four deviations out
 _OFTEN = 0.05  # so many rows with a far value are no errors, but the table's way
+
+
+class Lift(Params, frozen=True):
+    """A floor under a row's score. The rest of the row cannot drown a cell, and mild cells leave the ranking alone."""
+
+    plain: float = 0.0  # the floor at strength 0, among the scores of the plainest rows
+    reach: float = 0.0  # from there to the floor at strength 1
+    steepness: float = 0.0  # reaches, for each further factor of e in strength
+    nudge: float = 0.01  # the same, but added to any score, which then keeps rising where a method's has levelled off
+
+    def __call__(self, scores: Array, strengths: Array) -> Array:
+        xp = namespace(scores)
+        steps = xp.minimum(strengths, 1.0) + self.steepness * xp.log(xp.maximum(strengths, 1.0))
+        raised = xp.maximum(scores, self.plain + self.reach * steps) + self.nudge * self.reach * xp.log(1 + strengths)
+        return xp.where(strengths > 0, raised, scores)
 
 
 class Known(NamedTuple):
@@ -26,10 +43,10 @@ class Known(NamedTuple):
     may_hold_errors: bool
 
 
-def silent_depth(depths: np.ndarray) -> float:
+def silent_depth(depths: np.ndarray, tries: int) -> float:
     """The deviations up to which a value says nothing, from the (rows, columns) depths of the training values.
 
     More columns give chance more tries. Real tails can be heavier than their fit, which the rows then show.
     """
-    by_chance = deviations_at(SILENT_SHARE / (2 * max(depths.shape[1], 1)))
+    by_chance = deviations_at(_SILENT_SHARE / (2 * max(tries, 1)))
     return max(by_chance, float(np.quantile(depths.max(axis=1, initial=0), 1 - _OFTEN, method="lower")))

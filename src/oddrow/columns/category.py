@@ -84,7 +84,7 @@ class Category(Codec, frozen=True):
     def features(self) -> tuple[Feature, ...]:
         blank = self.values.index("") if "" in self.values else None
         if not self.targets:
-            return (Feature("category", self.counts, blank=blank),)
+            return (Feature("category", self.counts or (0,), blank=blank),)  # every table needs a code 0
         return (Feature("category", (*self.counts, 0), faults=(len(self.counts),), blank=blank),)
 
     @cached_property

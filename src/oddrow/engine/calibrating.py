@@ -1,19 +1,21 @@
-"""From held-out scores to the weight of single cells' evidence, and to the calibration."""
+"""From held-out scores to the lift that single cells give, and to the calibration."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from oddrow.checks.strength import Lift
 from oddrow.engine.contamination import is_within_tail, normal_ceiling
 from oddrow.engine.folds import HeldOut, Job, is_sound
+from oddrow.maths.blocks import in_blocks
 from oddrow.model.calibration import USUAL_RATE, Calibration
 
 _PLAIN = 0.05  # the quantile of the scores at which a row is among the plainest
-_LEAST_WEIGHT = 0.1  # of the spread of shaken rows' scores, for a table whose own rows all score alike
+_LEAST_REACH = 0.01  # of the spread of shaken rows' scores, for a table whose own rows all score alike
 
 
 class Verdicts(NamedTuple):
-    weight: float
+    lift: Lift
     scores: np.ndarray  # of the held-out rows
     calibration: Calibration
 
@@ -21,14 +23,24 @@ class Verdicts(NamedTuple):
 def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
     """Rows that are taken for anomalies play no part, so however many there are, all of them are flagged."""
     is_trusted = job.is_trusted[held.rows]
-    is_normal = is_trusted | is_sound(held.lifts)
+    is_normal = is_trusted | is_sound(held.strengths)
     expects_anomalies = job.recipe.expects_anomalies and not is_trusted.all()
     if expects_anomalies:
-        inputs = held.final.scorer.measure(lambda inputs: inputs, job.features[held.rows])
+        scaler, features = held.final.scorer.scaler, job.features[held.rows]
+        inputs = in_blocks(scaler, features)[:, : len(scaler.numbers.centre)]
         is_normal &= is_trusted | (held.method_scores <= normal_ceiling(held.method_scores, inputs))
         is_normal[is_normal] = is_trusted[is_normal] | is_within_tail(held.method_scores[is_normal])
-    # A cell of strength 1 lifts a plain row to the usual threshold, whatever rate is asked for.
-    plain, odd = np.quantile(held.method_scores[is_normal], [_PLAIN, 1 - USUAL_RATE])
-    weight = float(odd - plain if odd > plain else _LEAST_WEIGHT * held.final.shaken_spread)
-    scores, is_estimate = held.method_scores + weight * held.lifts, expects_anomalies or not is_normal.all()
-    return Verdicts(weight, scores, Calibration.of(scores[is_normal], rate, is_estimate))
+    lift = _lift(held, is_normal, has_labels=job.recipe.learns_from_anomalies and len(job.anomalies) > 0)
+    scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
+    return Verdicts(lift, scores, Calibration.of(scores[is_normal], rate, is_estimate))
+
+
+def _lift(held: HeldOut, is_normal: np.ndarray, has_labels: bool) -> Lift:
+    """Strength 1 just clears the threshold of the usual rate, whatever rate is asked for."""
+    scores = held.method_scores[is_normal]
+    # The normal rows that a cell lifts use up some of the rate.
+    left = max(USUAL_RATE - np.mean(held.strengths[is_normal] >= 1), USUAL_RATE / 2)
+    plain, odd = np.quantile(scores, _PLAIN), Calibration.of(scores, left, is_estimate=False).threshold
+    reach = max(odd - plain, _LEAST_REACH * held.final.shaken_spread)
+    # Labels say which rows the user wants first. Errors of other kinds are then flagged, but do not outrank those.
+    return Lift(float(plain), float(reach), steepness=0.0 if has_labels else 1.0)

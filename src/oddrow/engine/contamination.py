@@ -14,6 +14,7 @@ _WINDOW = 0.4  # half the width in which scores are counted, in deviations of th
 _FARTHEST_CELL = 8.0  # deviations; one column alone must not make a group distant
 _EVIDENCE = 12.5  # the valley's depth times the mean squared deviations of the group above it
 _FLAT = 0.7  # about the depth that noise alone gives a level stretch of scores
+_APART, _STEPS_APART = 3.0, 4  # a row must be so many deviations out in one measurement, or in so many flags or counts
 _MOST_ROWS = 4000
 _BEYOND_TAIL = 4.5  # deviations; three normal rows in a million
 
@@ -23,8 +24,8 @@ def is_within_tail(scores: np.ndarray) -> np.ndarray:
     return Tails.fit(scores[:, None], may_hold_errors=True).upper(scores[:, None])[:, 0] < _BEYOND_TAIL
 
 
-def normal_ceiling(scores: np.ndarray, inputs: np.ndarray) -> float:
-    """The score above which rows are taken for anomalies; infinity if none stand apart."""
+def normal_ceiling(scores: np.ndarray, numbers: np.ndarray) -> float:
+    """The score above which rows are taken for anomalies; infinity if none stand apart. `numbers` are scaled."""
     ordered = np.sort(scores)
     lowest, highest = (ordered[int((1 - _LARGEST_SHARE) * len(ordered))], ordered[-min(_FEWEST_ROWS, len(ordered))])
     # Among a few much-repeated rows every gap is a valley.
@@ -41,15 +42,21 @@ def normal_ceiling(scores: np.ndarray, inputs: np.ndarray) -> float:
     for stretch in np.array_split(np.arange(len(levels) - 1), 16):
         at = stretch[depths[stretch].argmax()]
         if depths[at] > 1:
-            evidence[levels[at]] = (depths[at] - _FLAT) * _distance(inputs[::step], scores[::step] > levels[at])
+            evidence[levels[at]] = (depths[at] - _FLAT) * _distance(numbers[::step], scores[::step] > levels[at])
     best = max(evidence, key=evidence.__getitem__, default=np.inf)
     return float(best) if evidence.get(best, 0) > _EVIDENCE else np.inf
 
 
-def _distance(inputs: np.ndarray, is_above: np.ndarray) -> float:
-    """The typical mean squared deviation of a row above from the rows below."""
-    below, varies = inputs[~is_above], np.ptp(inputs, axis=0) > 0
-    if not (is_above.any() and len(below) and varies.any()):
+def _distance(numbers: np.ndarray, is_above: np.ndarray) -> float:
+    """The typical mean squared deviation of a row above from the rows below; 0 if it differs only by a step or two."""
+    numbers = numbers[:, np.ptp(numbers, axis=0) > 0]
+    below = numbers[~is_above]
+    if not (is_above.any() and below.size):
         return 0.0
-    deviations = np.abs(inputs[is_above] - below.mean(axis=0)) / (below.std(axis=0) + 1e-3)
-    return float(np.median((np.minimum(deviations[:, varies], _FARTHEST_CELL) ** 2).mean(axis=1)))
+    deviations = np.abs(numbers[is_above] - below.mean(axis=0)) / (below.std(axis=0) + 1e-3)
+    # A flag, a count or an amount that is mostly 0 leaves a valley whenever it is set, which is no sign of anything.
+    levels = np.count_nonzero(np.diff(np.sort(below, axis=0), axis=0), axis=0)
+    is_stepped = (levels < _FEWEST_LEVELS) | ((below == np.median(below, axis=0)).mean(axis=0) > 0.5)
+    if np.median((deviations > _APART) @ np.where(is_stepped, 1 / _STEPS_APART, 1)) < 1:
+        return 0.0
+    return float(np.median((np.minimum(deviations, _FARTHEST_CELL) ** 2).mean(axis=1)))

@@ -12,6 +12,7 @@ from oddrow.engine.calibrating import Verdicts, judge
 from oddrow.engine.explaining import fit_explainer
 from oddrow.engine.folds import HeldOut, Job
 from oddrow.engine.preparing import prepare
+from oddrow.engine.relevance import MANY_VALUES
 from oddrow.engine.repeats import find_repeats
 from oddrow.engine.request import FitRequest
 from oddrow.engine.runners import Runner
@@ -25,7 +26,6 @@ from oddrow.threads import serial_blas
 
 _EXPLAINER_ROWS = 10_000
 _ODD_SHARE = 0.01  # of unlabelled rows, kept from the explainer whatever the false-alarm rate is
-_MANY_VALUES = 100  # a category with fewer is not called noise, as its rare values still count
 
 
 def fit(runner: Runner, request: FitRequest, needs_labels: bool = False) -> FittedModel:
@@ -54,7 +54,7 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
         verdicts = judge(job, held, request.false_alarm_rate)
         explainer = fit_explainer(job.schema, _typical_rows(job, held, verdicts, rng), job.is_input, rng)
     training = _record(sample, request, job, held)
-    scorer, *folds = (replace(scorer, weight=verdicts.weight) for scorer in (held.final.scorer, *held.folds))
+    scorer, *folds = (scorer.with_lift(verdicts.lift) for scorer in (held.final.scorer, *held.folds))
     model = FittedModel(request.method, _annotated(job), scorer, verdicts.calibration, explainer, training, dialect)
     if not for_own_rows:
         return model
@@ -63,10 +63,10 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
 
 
 def _annotated(job: Job) -> Schema:
-    """The schema, saying which columns were found to be noise."""
+    """The schema, saying which columns were found to be noise. A short list of values is not worth the remark."""
     schema, columns = job.schema, list(job.schema.columns)
     for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
-        if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < _MANY_VALUES:
+        if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < MANY_VALUES:
             columns[position] = msgspec.structs.replace(column, why=NOISE)
     return replace(schema, columns=tuple(columns))
 
@@ -101,7 +101,7 @@ def _typical_rows(job: Job, held: HeldOut, verdicts: Verdicts, rng: np.random.Ge
     if len(held.rows) > 0.8 * len(job.features):  # nearly every row has a held-out score
         is_odd = np.isin(rows, held.rows[verdicts.scores > threshold])
     else:
-        is_odd = replace(held.final.scorer, weight=verdicts.weight).scores(job.features[rows]) > threshold
+        is_odd = held.final.scorer.with_lift(verdicts.lift).scores(job.features[rows]) > threshold
     return job.features[rows[job.is_trusted[rows] | ~is_odd]]
 
 

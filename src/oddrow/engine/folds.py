@@ -31,7 +31,7 @@ _MOST_ERRORS = 0.5
 
 
 class Fit(NamedTuple):
-    scorer: Scorer  # with no weight yet for the evidence of cells, as that is set from held-out scores
+    scorer: Scorer  # with no lift yet for the evidence of cells, as that is set from held-out scores
     fitted: Fitted
     shaken_spread: float  # of the scores of rows with noise added: a unit, where all real rows score alike
 
@@ -40,7 +40,7 @@ class HeldOut(NamedTuple):
     final: Fit
     rows: np.ndarray  # which ordinary rows were scored
     method_scores: np.ndarray
-    lifts: np.ndarray
+    strengths: np.ndarray
     folds: tuple[Scorer, ...] = ()
 
 
@@ -71,7 +71,10 @@ class Job:
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
         known = Known(features, feedback_among(self.is_confirmed)[rows], may_hold_errors=not is_trusted.all())
         evidence = Evidence.fit(self.schema, known, self.pairs)
-        if known.may_hold_errors and not (is_kept := is_trusted | is_sound(in_blocks(evidence.lift, features))).all():
+        if (
+            known.may_hold_errors
+            and not (is_kept := is_trusted | is_sound(in_blocks(evidence.strongest, features))).all()
+        ):
             rows, features = rows[is_kept], features.T[:, is_kept].T
         scaler, own_scaler, kinds = fit_scaler(self.schema, features, self.is_input, self.recipe.input_style)
         ordinary, anomalies = in_blocks(own_scaler, features), in_blocks(scaler, self.anomalies)
@@ -85,7 +88,7 @@ class Job:
             return self._cross_fitted(candidates, rng, every_row)
         held = np.sort(rng.permutation(candidates)[: max(1, round(_HELD_OUT * len(candidates)))])
         final, features = self.fit(np.setdiff1d(np.arange(len(self.features)), held), rng), self.features[held]
-        return HeldOut(final, held, final.scorer.method_scores(features), final.scorer.lifts(features))
+        return HeldOut(final, held, final.scorer.method_scores(features), final.scorer.strongest(features))
 
     @property
     def _is_cheap(self) -> bool:
@@ -121,17 +124,17 @@ class Job:
                 results[is_repeated] = of(fits[-1].scorer, features[is_repeated])
             return results
 
-        scores, lifts = held_out(Scorer.method_scores), held_out(Scorer.lifts)
-        return HeldOut(fits[-1], candidates, scores, lifts, scorers if keep_folds else ())
+        scores, strengths = held_out(Scorer.method_scores), held_out(Scorer.strongest)
+        return HeldOut(fits[-1], candidates, scores, strengths, scorers if keep_folds else ())
 
 
 def feedback_among(is_confirmed: np.ndarray) -> np.ndarray:
     return is_confirmed & (is_confirmed.mean() <= _FEEDBACK_SHARE)
 
 
-def is_sound(lifts: np.ndarray) -> np.ndarray:
+def is_sound(strengths: np.ndarray) -> np.ndarray:
     """Which rows have no plain error. If most rows seem to have one, it is the checks that are wrong."""
-    has_error = lifts >= SURE
+    has_error = strengths >= SURE
     return ~has_error | (has_error.mean() > _MOST_ERRORS)
 
 

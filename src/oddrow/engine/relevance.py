@@ -8,6 +8,8 @@ import numpy as np
 
 from oddrow.columns.schema import Schema
 
+MANY_VALUES = 100  # of a category
+
 _ROWS, _CELLS = 4000, 400_000  # looked at; the second is over all features
 _NUMBER_BINS, _CATEGORY_BINS = 6, 16
 _RELATED = 4.5  # deviations of a chi-squared statistic; chance rarely gives this among thousands of pairs
@@ -32,8 +34,11 @@ def find_noise(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarray) -> n
         is_labelled = (np.arange(len(rows)) >= len(ordinary)).astype(int)
         relations = np.c_[relations, _relations([bins[slot] for slot in suspects], [is_labelled])]
     is_noise[suspects] = relations.max(axis=1) < _RELATED
-    is_useful = ~is_noise & [feature.is_input for feature in schema.features] & [np.ptp(one) > 0 for one in own_bins]
-    return is_noise if is_useful.any() else np.zeros_like(is_noise)
+    can_serve = np.array([one.is_input and np.ptp(own) > 0 for one, own in zip(schema.features, own_bins, strict=True)])
+    # A method needs some input. Where nothing goes with anything, it gets all but the longest lists of values.
+    has_many_values = np.array([len(feature.counts) >= MANY_VALUES for feature in schema.features])
+    choices = is_noise, is_noise & has_many_values
+    return next((choice for choice in choices if (can_serve & ~choice).any()), np.zeros_like(is_noise))
 
 
 def _is_drawn_evenly(values: np.ndarray) -> bool:

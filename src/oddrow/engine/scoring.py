@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from oddrow.checks.strength import SURE
 from oddrow.columns.schema import Schema
 from oddrow.engine.runners import Result, Runner
 from oddrow.engine.top import Cut, Top
@@ -46,7 +45,8 @@ class Scored:
         repeats = {} if model.repeats is None else model.repeats.among(chunk.values)
         if (scores := known_scores) is None:
             scores = model.scores(features)
-            scores[list(repeats)] += SURE * model.scorer.weight
+            if repeats:
+                scores[list(repeats)] = model.scorer.raised_as_errors(scores[list(repeats)])
         return cls(chunk, selected, features, scores, scores > model.threshold, repeats)
 
     def reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:

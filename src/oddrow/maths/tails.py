@@ -16,11 +16,11 @@ from oddrow.maths.robust import finite
 _EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
 _SPAN = 2.0  # deviations, from the innermost of the three quantiles to the edge
 _FEWEST_VALUES = 12  # on one side; with fewer, its tail is taken to be heavy
-_LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 2.0
+_LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 1.5
 _BEND_NOISE = 1.5  # over the root of a side's count: about the bend that chance gives a normal tail
 # Errors are few, lie far out, and leave a gap below them.
 _ERROR_SHARE, _ERROR_COUNT, _ERROR_SHARE_IF_SHORT = 0.02, 20, 0.06
-_ERROR_DEPTH, _ERROR_GAP = 6.0, 3.0  # deviations
+_ERROR_DEPTH, _ERROR_GAP = 4.5, 2.0  # deviations
 _LARGEST = 1e300
 
 _deviations_at = np.vectorize(lambda share: -NormalDist().inv_cdf(share), otypes=[float])

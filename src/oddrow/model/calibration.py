@@ -15,6 +15,7 @@ _KNOTS = 1024
 _SLACK = 3e-5  # so that rounding on another machine cannot lift a crowd of ties over the threshold
 _TAIL_SHARE, _TAIL_ROWS = 0.02, 10  # the highest scores, which give the tail its scale
 _TAIL_SHAPE = 0.1  # somewhat heavier than exponential; so few scores cannot settle it, and p-values should err upward
+_FEWEST_FOR_TAIL = 99  # rows; with fewer, the tail is too loose to set a threshold by
 _TAIL_FACTORS = 10 ** -(np.arange(1, 161) / 16)
 
 
@@ -39,9 +40,11 @@ class Calibration(Params, frozen=True, dict=True):
         spaced = np.r_[np.geomspace(1, len(ordered), _KNOTS), np.linspace(1, len(ordered), _KNOTS // 4)]
         knots = np.unique(ordered if len(ordered) <= _KNOTS else ordered[-spaced.round().astype(int)])
         shares = (1 + len(ordered) - np.searchsorted(ordered, knots, side="right")) / (1 + len(ordered))
-        excesses, factors = _tail_of(ordered)
-        knots, shares = np.r_[knots, knots[-1] + excesses], np.r_[shares, shares[-1] * factors]
+        top, (excesses, factors) = len(knots) - 1, _tail_of(ordered)
+        knots, shares = np.r_[knots, knots[top] + excesses], np.r_[shares, shares[top] * factors]
         slack = _SLACK * (np.abs(knots) + np.median(np.abs(ordered)))
+        if len(ordered) < _FEWEST_FOR_TAIL and rate < shares[top] and top and ordered[-2] < ordered[-1]:
+            slack[top] *= -1  # too few rows for the rate: the cut is at the largest score, and includes it
         return cls(np.maximum.accumulate(knots + slack), shares, len(ordered), bool(is_estimate), float(rate))
 
     def at(self, rate: float) -> Self:
@@ -60,15 +63,25 @@ class Calibration(Params, frozen=True, dict=True):
     @cached_property
     def threshold(self) -> float:
         """Rows that score above it are flagged."""
-        return float(self.knots[np.argmax(self.shares <= max(self.rate, self.shares[-1]))])
+        return float(self.knots[np.argmax(self.shares <= max(self._rate_in_force, self.shares[-1]))])
+
+    @property
+    def _rate_in_force(self) -> float:
+        return self.rate if self.count >= _FEWEST_FOR_TAIL else self.rate_that_holds
+
+    @property
+    def _highest(self) -> float:
+        """Of the calibration scores."""
+        return float(self.knots[np.argmax(self.shares <= 1 / (1 + self.count))])
 
     @property
     def shortfall(self) -> str | None:
         if self.rate_that_holds == self.rate:
             return None
         return (
-            f"{self.count:,} calibration rows are too few to vouch for a false-alarm rate of {percent(self.rate)}; "
-            f"the rate that is sure to hold is {percent(self.rate_that_holds)}"
+            f"{self.count:,} calibration rows are too few for a false-alarm rate of {percent(self.rate)}; "
+            f"the rate that holds is {percent(self.rate_that_holds)}"
+            + (", and the threshold is set from a model of their tail" if self.threshold > self._highest else "")
         )
 
     def is_consistent(self) -> bool:

@@ -171,7 +171,7 @@ class Explainer(Params, frozen=True):
         return expected.transpose(1, 0, 2)
 
     def _expected_ranges(self, reading: Reading, posterior: _Posterior, number: np.ndarray) -> np.ndarray:
-        """Over every component that the rest of the row leaves plausible, as the likeliest is often only one of many."""
+        """Over every component that the rest of the row leaves plausible, as the likeliest is one of many."""
         lens, rows = self.lens, np.arange(number.shape[1])
         weights = posterior.without_number[:, number, rows]
         is_plausible = weights > weights.max(axis=0) + np.log(_PLAUSIBLE)

@@ -1,7 +1,7 @@
 """A model as the versioned parts of its file, and back. docs/model-file.md lists them."""
 
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -27,23 +27,16 @@ from oddrow.tables.source import Dialect
 # The present version of each kind of part. A method's is declared with its parameters.
 VERSIONS = {"columns": 1, "scaler": 1, "evidence": 1, "calibration": 1, "explainer": 1, "training": 1, "dialect": 1}
 
-Record = TypeVar("Record")
-
 
 class _NewerModelError(Exception):
     pass
-
-
-class _Weighted(msgspec.Struct):
-    checks: Evidence | Novelty
-    weight: float
 
 
 def save_model(model: FittedModel, path: PathLike) -> None:
     contents = {
         "columns": _schema_as_tree(model.schema),
         "scaler": _as_tree(model.scorer.scaler),
-        "evidence": _as_tree(_Weighted(model.scorer.evidence, model.scorer.weight)),
+        "evidence": _as_tree(model.scorer.evidence),
         "calibration": _as_tree(model.calibration),
         "explainer": _as_tree(model.explainer),
         "training": _as_tree(model.training),
@@ -79,11 +72,11 @@ def _up_to_date(part: Part) -> Part:
 def _assembled(parts: dict[str, Part]) -> FittedModel:
     method = parts["method"]
     params = _from_tree(METHODS[method.kind].recipe.params_type, method.content)
-    weighted = _from_tree(_Weighted, parts["evidence"].content)
+    evidence = _from_tree(Evidence | Novelty, parts["evidence"].content)
     return FittedModel(
         method=method.kind,
         schema=_schema_from_tree(parts["columns"].content),
-        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params, weighted.checks, weighted.weight),
+        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params, evidence),
         calibration=_from_tree(Calibration, parts["calibration"].content),
         explainer=_from_tree(Explainer, parts["explainer"].content),
         training=_from_tree(Training, parts["training"].content),
@@ -99,7 +92,7 @@ def _as_tree(node: Any) -> Tree:
     return list(map(_as_tree, node)) if isinstance(node, tuple) else node
 
 
-def _from_tree(kind: type[Record], tree: Tree) -> Record:
+def _from_tree(kind: Any, tree: Tree) -> Any:
     record = msgspec.convert(tree, kind)
     _check_complete(record, tree)
     return record

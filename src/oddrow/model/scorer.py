@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from oddrow.checks.evidence import Evidence
 from oddrow.checks.novelty import Novelty
+from oddrow.checks.strength import CERTAIN, Lift
 from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.blocks import in_blocks
 from oddrow.maths.fingerprints import fingerprints
@@ -17,7 +19,7 @@ from oddrow.methods.scaling import Scaler
 
 @dataclass(frozen=True)
 class Scorer:
-    """score = gain · the method's score + shift + weight · the lift from the row's strongest cell.
+    """The method's score, times `gain` plus `shift`, and then raised by the evidence of single cells.
 
     `gain` and `shift` put the folds of a scan on one scale, and are not saved.
     """
@@ -25,12 +27,11 @@ class Scorer:
     scaler: Scaler
     params: MethodParams
     evidence: Evidence | Novelty
-    weight: float = 0.0
     gain: float = 1.0
     shift: float = 0.0
 
     def forward(self, features: Array) -> Array:
-        return self._of_method(features) + self.weight * self.evidence.lift(features)
+        return self.evidence.raised(self._of_method(features), features)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(self.forward, features)
@@ -38,8 +39,16 @@ class Scorer:
     def method_scores(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(self._of_method, features)
 
-    def lifts(self, features: np.ndarray) -> np.ndarray:
-        return in_blocks(self.evidence.lift, features)
+    def strongest(self, features: np.ndarray) -> np.ndarray:
+        """The strength of each row's strongest cell."""
+        return in_blocks(self._cells.strongest, features)
+
+    def with_lift(self, lift: Lift) -> "Scorer":
+        return replace(self, evidence=msgspec.structs.replace(self._cells, lift=lift))
+
+    def raised_as_errors(self, scores: np.ndarray) -> np.ndarray:
+        """For rows that are known by other means to be wrong."""
+        return self._cells.lift(scores, np.full(len(scores), CERTAIN))
 
     def findings(self, features: np.ndarray) -> np.ndarray:
         return in_blocks(self.evidence.findings, features)
@@ -55,6 +64,12 @@ class Scorer:
         """The same scorer on another array library."""
         parts = {name: map_arrays(convert, getattr(self, name)) for name in ("scaler", "params", "evidence")}
         return replace(self, **parts)
+
+    @property
+    def _cells(self) -> Evidence:
+        """For a scorer that is being fitted, or scans its own table. Only one from an old file has `Novelty`."""
+        assert isinstance(self.evidence, Evidence)
+        return self.evidence
 
     def _of_method(self, features: Array) -> Array:
         xp = namespace(features)

@@ -83,8 +83,8 @@ def _scaler(old: Tree) -> Tree:
 def _evidence(old: Tree) -> Tree:
     checks = _picked(old, "centre scale low high to_deviations is_constant never_blank blank_above")
     never_unseen = old["categories"]["never_unseen"] if "categories" in old else np.zeros(0, np.float32)
-    checks |= {"kind": "novelty", "never_unseen": never_unseen, "largest_deviation": 1e33}
-    return {"checks": checks, "weight": old["novelty_weight"]}
+    constants = {"kind": "novelty", "largest_deviation": 1e33}
+    return checks | constants | {"never_unseen": never_unseen, "weight": old["novelty_weight"]}
 
 
 def _calibration(old: Tree) -> Tree:
