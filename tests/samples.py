@@ -52,3 +52,11 @@ def assert_same_model(ours, theirs):
         first, second = (store.read(Path(folder, name)) for name in ("ours", "theirs"))
     assert first.facts | {"dialect": None} == second.facts | {"dialect": None}
     np.testing.assert_equal(first.arrays, second.arrays)
+
+
+def with_cells(table, cells, start=0):
+    """A copy with one cell changed in each row from `start` on. `cells` has pairs of a column and a value."""
+    columns = table.to_dict(as_series=False)
+    for row, (name, value) in enumerate(cells, start):
+        columns[name][row] = value
+    return pl.DataFrame(columns, table.schema)

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics
 
 from oddrow.engine.top import Top
@@ -53,9 +54,19 @@ def test_top_flags_exactly_the_highest_and_the_earliest_among_ties(values, count
 
 
 @given(st.integers(0, 100), st.sampled_from([300, 5000]), st.sampled_from([0, 1, 6]))
-def test_p_values_never_fall_below_the_conformal_ones(seed, count, digits):
+def test_p_values_never_fall_below_the_conformal_ones_within_the_calibration_scores(seed, count, digits):
     known, fresh = np.random.default_rng(seed).normal(10, 2, (2, count)).round(digits)
     exact = (1 + count - np.searchsorted(np.sort(known), fresh)) / (1 + count)
     given_ones = Calibration.of(known, 0.01, is_estimate=False).p_values(fresh)
-    assert (given_ones >= exact).all()
+    assert (given_ones >= exact)[fresh <= known.max()].all()
     assert (given_ones <= 1.02 * exact + 4 / count).all()
+
+
+@pytest.mark.parametrize(
+    "law", [stats.norm(20), stats.expon(), stats.gumbel_r(5), stats.gamma(3)], ids=lambda law: law.dist.name
+)
+def test_p_values_go_on_past_the_highest_calibration_score_and_the_rate_still_holds(law):
+    calibrations = [Calibration.of(law.rvs(300, random_state=seed), 1e-4, is_estimate=False) for seed in range(200)]
+    assert 1e-6 < np.mean([law.sf(one.threshold) for one in calibrations]) < 2e-4
+    p_values = calibrations[0].p_values(law.isf([1e-5, 1e-9, 1e-14]))
+    assert 1 / 301 > p_values[0] > p_values[1] > p_values[2] > 0

@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from samples import MAIN, correlated, flows, quick
+from samples import MAIN, correlated, flows, quick, with_cells
 
 from oddrow import Detector
 from oddrow.columns.amounts import amount
@@ -28,7 +30,7 @@ def test_reasons_are_in_the_users_units_and_only_for_flagged_rows():
     assert fine == ""
     assert "bytes 5.1M (expected " in large
     assert "service 'irc' never seen" in large
-    assert "given the rest" in mismatched
+    assert re.fullmatch(r"bytes 2,000 \(expected [\d,]+ to [\d,]+ for service 'http'\).*", mismatched)
     assert misplaced.startswith("service 'dns' (expected 'http' given the rest)")
 
 
@@ -49,3 +51,38 @@ def test_explain_returns_the_callers_kind_of_table():
 )
 def test_amounts(value, text):
     assert amount(value) == text
+
+
+def test_no_reason_expects_what_the_other_columns_cannot_tell():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"sex": rng.choice(["F", "M"], 3000), "ward": rng.choice(list("abcde"), 3000)})
+    table = table.with_columns(smokes=rng.random(3000) < 0.4, x=rng.normal(size=3000), y=rng.uniform(size=3000))
+    reasons = pl.Series(quick(Detector).fit(table).reasons(table, only_flagged=False))
+    assert reasons.str.contains(r"(sex|ward|smokes) \S+ \(").mean() < 0.02
+    assert reasons.str.starts_with("unusual together: ").mean() > 0.8
+
+
+def test_columns_that_move_together_make_one_reason():
+    table = flows(1500).drop("label").with_columns(kilobytes=pl.col("bytes") / 1000)
+    row = table.row(1, named=True) | {"bytes": 9_000_000, "kilobytes": 9000.0, "packets": 22_000}
+    (reason,) = quick(Detector).fit(table).reasons(row)
+    assert re.fullmatch(r"\w+ \S+ \(expected [^;]+\), with \w+ \d+ and \w+ \d+", reason)
+
+
+def test_a_long_value_is_shown_where_it_differs_and_each_row_quotes_its_own():
+    agent = "Mozilla/5.0 (X11; Linux x86_64; rv:121.0) Gecko/20100101 Firefox/121.0"
+    table = flows(600).drop("label").with_columns(agent=pl.lit(agent))
+    rows = table[[1, 1]].with_columns(agent=pl.Series([f"{agent} sqlmap/1.7", f"{agent} Nikto/2.0"]))
+    first, second = quick(Detector).fit(table).reasons(rows)
+    assert first.endswith("Firefox/121.0 sqlmap/1.7' never seen")
+    assert second.endswith("Firefox/121.0 Nikto/2.0' never seen")
+
+
+def test_scan_shows_each_kind_of_alarm_and_enough_to_know_the_row(oddrow):
+    cells = [("duration", -999.0)] * 25 + [("service", "htp")]
+    with_cells(flows(600).drop("label"), cells).write_csv("rows.csv")
+    titles, *lines = oddrow("scan", "rows.csv").out.splitlines()
+    assert titles.split()[:6] == ["line", "score", "p-value", "flagged", "uid", "service"]
+    assert len(lines) == 10
+    assert 2 <= sum("placeholder" in line for line in lines) < 10
+    assert any("C0x00019" in line and "did you mean 'http'?" in line for line in lines)

@@ -226,7 +226,7 @@ def test_columns_are_matched_by_name(kind):
         model.anomaly_score(table.drop("packets"))
 
 
-def test_identifiers_counters_and_times_are_left_out_but_unique_measurements_stay():
+def test_identifiers_and_counters_are_left_out_but_times_text_and_unique_measurements_stay():
     rng, rows = np.random.default_rng(0), 2000
     table = flows(rows).with_columns(
         number=pl.int_range(rows),
@@ -238,13 +238,8 @@ def test_identifiers_counters_and_times_are_left_out_but_unique_measurements_sta
     )
     columns = quick(Detector).fit(table).columns_
     left_out = {name: column.why for name, column in columns.items() if column.role == "ignored"}
-    assert left_out == {
-        "uid": "identifier",
-        "number": "row counter",
-        "ts": "timestamp",
-        "day": "timestamp",
-        "remark": "free text",
-    }
+    assert left_out == {"uid": "identifier", "number": "row counter"}
+    assert [columns[name].role for name in ("ts", "day", "remark", "octets")] == ["time", "time", "text", "number"]
 
 
 def test_thousands_of_categories_have_bounded_width_and_new_ones_count():

@@ -16,7 +16,7 @@ from oddrow.model import store
 SAVED = Path(__file__).parent / "saved"
 MODELS = sorted(SAVED.rglob("*.oddrow"))
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*is not a number")  # some rows hold stray words on purpose
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not a (number|time)")  # some rows hold stray words on purpose
 each_model = pytest.mark.parametrize("path", MODELS, ids=lambda path: str(path.relative_to(SAVED).with_suffix("")))
 
 

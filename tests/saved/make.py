@@ -151,6 +151,46 @@ def categories():
     return visits(130, seed=0).write_csv(), rows.write_csv(), {"detector": in_python(Detector)}
 
 
+def requests():
+    """Times in many spellings, their gap, text, lists, durations, a misspelling, and amounts by their group."""
+
+    def table(count, seed):
+        rng = np.random.default_rng(seed)
+        start = 1.7e9 // 86_400 * 86_400 + 86_400 * rng.integers(0, 40, count) + rng.integers(30_000, 60_000, count)
+        site = rng.choice(["northern", "southern"], count)
+        columns = {
+            "opened": pl.from_epoch(pl.Series(start.astype(int))).dt.to_string("%d/%m/%Y %H:%M:%S"),
+            "closed_at": (start + rng.integers(600, 4000, count)).astype(int).astype(str),
+            "site": site,
+            "size": [f"{size:.1f} KB" for size in np.where(site == "northern", 20, 900) * rng.lognormal(0, 0.1, count)],
+            "wait": [f"{minutes}m {minutes * 7 % 60}s" for minutes in rng.integers(1, 50, count)],
+            "path": [f"/{rng.choice(['shop', 'help'])}/item?id={number}" for number in rng.integers(0, 9999, count)],
+            "tags": [
+                json.dumps(rng.permutation(["red", "green", "blue"])[:size].tolist())
+                for size in rng.integers(0, 3, count)
+            ],
+        }
+        return pl.DataFrame(columns)
+
+    written = {
+        "opened": [
+            "2023-11-20T10:00:00+01:00",
+            "Mon, 20 Nov 2023 09:00:00 GMT",
+            "20/Nov/2023:04:00:00 -0500",
+            "20231120",
+        ],
+        "closed_at": ["1700470800000", "20/11/23 3:00 AM", "1900-01-01", "Nov 2023", "soon", ""],
+        "site": ["nothern", "Southren", "eastern"],
+        "size": ["1.5 MB", "<20 KB", "-999", "400 KB"],
+        "wait": ["PT2H", "3 days 01:00:00", "90"],
+        "path": ["/../../etc/passwd", "/shop/item?id=" + "9" * 80, ""],
+        "tags": ["red,blue", "['blue', 'red']", "[]", "pink"],
+    }
+    usual = table(1, seed=1).row(0, named=True)
+    rows = pl.DataFrame([usual] + [usual | {name: cell} for name, cells in written.items() for cell in cells])
+    return table(200, seed=0).write_csv(), rows.write_csv(), {"detector": in_python(Detector)}
+
+
 def results_of(path):
     model, rows = load(path), read_table(path.parent / "rows.csv")
     blame = model.explain(rows).to_numpy()
@@ -179,7 +219,7 @@ def record(folder):
 
 
 def main(root, scratch):
-    for table in (connections, wide, very_wide, ledger, spellings, categories):
+    for table in (connections, wide, very_wide, ledger, spellings, categories, requests):
         folder = root / table.__name__.replace("_", "-")
         if folder.exists():
             continue

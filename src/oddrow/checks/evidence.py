@@ -53,6 +53,10 @@ class Evidence(Params, frozen=True, tag="cells"):
             findings["key"][:, slots] = np.where(is_for_group, self.groups.keys, -1)
             findings["expected"][:, slots] = self.groups.expected(features)
             strengths[:, slots] = np.maximum(strengths[:, slots], in_group)
+            for key in np.unique(self.groups.keys):
+                # Where several numbers are wrong for one group, it is likelier that the group is.
+                own = in_group[:, self.groups.keys == key] * is_for_group[:, self.groups.keys == key]
+                strengths[:, key] = np.maximum(strengths[:, key], own.sum(axis=1) * ((own > 0).sum(axis=1) > 1))
         findings["strength"] = strengths
         return findings
 

@@ -1,6 +1,5 @@
 """Columns that say nothing about what is normal: identifiers, counters, and time since a start."""
 
-import re
 from typing import ClassVar, Self
 
 import numpy as np
@@ -53,6 +52,6 @@ def _fault_of_text(survey: Survey) -> str | None:
     if words_of(survey.name)[-1] in IDENTIFIER_WORDS:
         return IDENTIFIER if survey.distinct > survey.filled / 2 else None
     # Codes such as 'INV/2024/0017' differ in their digits alone, as do some URLs, which are worth reading.
-    forms = {re.sub(r"\d+", "0", text) for text in survey.texts}
-    are_codes = survey.are_tokens or (len(forms) == 1 and not forms.pop().startswith(("/", "http")))
+    form, *others = survey.forms
+    are_codes = survey.are_tokens or not (others or form.startswith(("/", "http")) or form.count(" ") > 1)
     return IDENTIFIER if are_codes and survey.distinct > MOSTLY * survey.filled else None

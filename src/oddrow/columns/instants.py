@@ -17,7 +17,8 @@ DAY = 86_400.0
 YEAR = 365.25 * DAY
 
 _LONGEST = 64  # characters
-_STAND_IN = {"year": ("2000 ", "%Y "), "date": ("2000-01-01 ", "%Y-%m-%d ")}  # 2000 has a 29 February
+# What goes before a text that lacks a part, and its pattern. 2000 has a 29 February.
+_STAND_IN = {"year": ("2000 ", "%Y "), "day": ("01 ", "%d "), "date": ("2000-01-01 ", "%Y-%m-%d ")}
 _ZONES = {
     " UTC": "+0000", " GMT": "+0000", " BST": "+0100", " CEST": "+0200", " CET": "+0100", " EEST": "+0300",
     " EET": "+0200", " EST": "-0500", " EDT": "-0400", " CST": "-0600", " CDT": "-0500", " MST": "-0700",
@@ -33,7 +34,7 @@ _SEPARATORS = re.compile(r"(?:%[.#]?[a-zA-Z]|[\[\] ,./:_T@-]|\bat\b|(?<=%d)(?:st
 
 class Format(NamedTuple):
     pattern: str
-    lacks: str = ""  # 'year' or 'date'
+    lacks: str = ""  # 'year', 'day' or 'date'
 
 
 class Instants(NamedTuple):
@@ -83,12 +84,13 @@ def format_of(shape: str, is_day_first: bool) -> Format | None:
     rest, months = re.subn(_MONTH, "\2", re.sub(_WEEKDAY, "\3", rest, flags=re.IGNORECASE), flags=re.IGNORECASE)
     runs = tuple(map(len, re.findall("0+", rest)))
     fields = _date_fields(runs, months, is_day_first, has_clock=clock is not None)
-    if fields is None or (not months and len(runs) == 3 and not _has_date_marks(rest, runs)):
+    if fields is None or not (months or _has_date_marks(rest, runs)):
         return None
     remaining = iter(fields)
     pattern = re.sub("0+", lambda _: next(remaining), rest)
     pattern = pattern.translate({0: clock and _clock_pattern(clock), 1: "%#z", 2: "%B", 3: "%A"})
-    lacks = "date" if not runs else "" if any("y" in field.lower() for field in fields) else "year"
+    has_year, has_day = "%y" in pattern.lower(), "%d" in pattern
+    lacks = "" if has_year and has_day else "day" if has_year else "year" if has_day else "date"
     # Without a year, a weekday could not be checked against the date.
     is_sound = _SEPARATORS.fullmatch(pattern) and not (lacks and "%A" in pattern)
     return Format(pattern, lacks) if is_sound else None
@@ -98,18 +100,22 @@ def _date_fields(runs: tuple[int, ...], months: int, is_day_first: bool, has_clo
     """What each run of digits is, from their lengths and the number of months named."""
     sizes = "".join("Y" if length == 4 else "n" if length <= 2 else "P" if length == 8 else "?" for length in runs)
     if months:
-        known = {"nY": "%d %Y", "Yn": "%Y %d", "nn": "%d %y", "n": "%d"}
+        known = {"nY": "%d %Y", "Yn": "%Y %d", "nn": "%d %y", "n": "%d", "Y": "%Y"}
         return known[sizes].split() if months == 1 and sizes in known else None
     day_and_month = "%d %m" if is_day_first else "%m %d"
     known = {"Ynn": "%Y %m %d", "nnY": f"{day_and_month} %Y", "nnn": f"{day_and_month} %y", "P": "%Y%m%d"}
     if has_clock:
         known |= {"": "", "nn": day_and_month}
+    else:
+        known |= {"Yn": "%Y %m", "nY": "%m %Y"}
     return known[sizes].split() if sizes in known else None
 
 
 def _has_date_marks(rest: str, runs: tuple[int, ...]) -> bool:
-    """'1.2.3' is a version, and '10 20 30' three numbers."""
-    return 4 in runs or re.search(r"00?([/-])00?\1(00)|00\.00\.00", rest) is not None
+    """'1.2.3' is a version, '10 20 30' three numbers, and '2022.5' one."""
+    if len(runs) == 2:
+        return re.search("00[-/]00", rest) is not None
+    return len(runs) < 2 or 4 in runs or re.search(r"00?([/-])00?\1(00)|00\.00\.00", rest) is not None
 
 
 def _clock_pattern(clock: re.Match[str]) -> str:
@@ -121,10 +127,10 @@ def _clock_pattern(clock: re.Match[str]) -> str:
 
 def _tidied(texts: pl.Series) -> pl.Series:
     """Zones by name as offsets, and a point before fractions of a second."""
-    texts = texts.str.strip_chars().str.replace_many(["\u202f", "\u00a0", "  "], [" "])
-    if texts.str.contains_any([",", *_ZONES]).any():
+    texts = texts.str.strip_chars().str.replace_many(["\u202f", "\u00a0", "  ", "Sept "], [" ", " ", " ", "Sep "])
+    if texts.str.contains_any([",", "[", *_ZONES]).any():
         texts = texts.str.replace(r"(:\d\d),(\d)", "${1}.${2}").str.replace(r" (?:UTC|GMT)([+-]\d)", " ${1}")
-        texts = texts.str.replace(r"([+-]\d\d:?\d\d) \(?[A-Z][A-Za-z ]+\)?$", "${1}")
+        texts = texts.str.replace(r"([+-]\d\d:?\d\d) ?[(\[]?[A-Z][A-Za-z /_]+[)\]]?$", "${1}")
         texts = texts.str.replace_many(list(_ZONES), [f" {offset}" for offset in _ZONES.values()])
     return texts
 

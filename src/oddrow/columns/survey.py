@@ -87,6 +87,11 @@ class Survey:
         return [text_of(cell) for cell, _ in self._probe if not self.spelling.is_blank(cell)]
 
     @cached_property
+    def forms(self) -> set[str]:
+        """Of the `texts`, with every run of digits as one 0."""
+        return {re.sub(r"\d+", "0", text) for text in self.texts}
+
+    @cached_property
     def filled(self) -> int:
         return len(self.cells) - sum(count for cell, count in self._probe if self.spelling.is_blank(cell))
 

@@ -1,7 +1,6 @@
 """Text that is often new: URLs, host names, commands, descriptions. Beside its value, its form is judged."""
 
 import math
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar, Self
@@ -21,7 +20,7 @@ from oddrow.tables.cells import text_of
 
 _SHORTEST_MEAN = 8  # characters; shorter values are codes
 _SOMETIMES_NEW, _FEWEST_NEW = 0.005, 5  # values seen once; where they are rarer, being new is evidence enough
-_FEWEST_FORMS = 10  # of values that differ in more than their digits
+_FEWEST_FORMS = 10
 _MOSTLY_NEW = 0.2
 # Only values that recur are remembered: the model must not hold a copy of what one person wrote.
 _FEWEST_TO_REMEMBER, _MOST_REMEMBERED = 3, 2000
@@ -108,8 +107,7 @@ def _is_text(survey: Survey) -> bool:
     if not texts or survey.are_tokens or survey.are_addresses or np.mean(list(map(len, texts))) < _SHORTEST_MEAN:
         return False
     once = (counts == 1).sum()
-    forms = {re.sub(r"\d+", "0", text) for text in texts}
-    is_varied = once >= _SOMETIMES_NEW * survey.filled and len(forms) >= _FEWEST_FORMS
+    is_varied = once >= _SOMETIMES_NEW * survey.filled and len(survey.forms) >= _FEWEST_FORMS
     return once >= _FEWEST_NEW and (is_varied or once >= _MOSTLY_NEW * survey.filled)
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from oddrow.columns.amounts import length_of_time
+from oddrow.columns.amounts import DURATION, length_of_time
 from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
 from oddrow.columns.instants import DAY, YEAR, Instants, read_instants
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, report_strays
-from oddrow.columns.survey import MOSTLY, PROBE, Survey
+from oddrow.columns.survey import MOSTLY, PROBE, Notation, Survey
 from oddrow.errors import quoted
 from oddrow.maths.arrays import Array, namespace
 from oddrow.tables.cells import text_of
@@ -25,6 +25,7 @@ from oddrow.tables.names import words_of
 TIME_WORDS = {"ts", "time", "times", "timestamp", "date", "datetime", "epoch", "stime", "ltime", "at", "when", "day"}
 TIME_WORDS |= {"created", "updated", "modified", "accessed", "start", "end", "seen", "before", "after", "dt"}
 _DURATION_WORDS = {"duration", "elapsed", "length", "runtime", "uptime", "latency", "wait", "spent", "lap", "pace"}
+_YEARS = 1500, 2200  # beyond them, '1234-05' is a code
 _EPOCHS = 6e8, 4e9  # 1989 to 2096
 # An hour or a weekday is seldom only if it had the chance to come several times.
 _DAYS_FOR_HOURS, _DAYS_FOR_WEEKDAYS = 3, 21
@@ -60,14 +61,17 @@ class Time(Codec, frozen=True):
             return None
         is_day_first, (seconds, lacks, offset) = found
         filled = seconds[~np.isnan(seconds)]
-        seen = _sound_range(filled)
+        seen, has_years = _sound_range(filled), lacks in ("", "day")
+        if survey.declared is None and not _YEARS[0] < 1970 + np.median(filled) / YEAR < _YEARS[1]:
+            return None
         local = filled[(filled >= seen[0]) & (filled <= seen[1])] + offset
         days = len(np.unique(local // DAY))
         if lacks == "date":  # a clock that goes back has begun another day
             days = 1 + int((np.diff(local) < -3600).sum())
         span = np.ptp(np.quantile(local, [0.01, 0.99])) / DAY
         hours, weekdays = (np.bincount(codes.astype(int), minlength=size) for codes, size in _on_the_clock(local))
-        has_hours = days > _DAYS_FOR_HOURS and len(np.unique(local % DAY)) > 1 and (span >= _DAYS_FOR_HOURS or lacks)
+        has_days = days > _DAYS_FOR_HOURS and (span >= _DAYS_FOR_HOURS or lacks == "date")
+        has_hours = has_days and len(np.unique(local % DAY)) > 1
         has_weekdays = not lacks and span >= _DAYS_FOR_WEEKDAYS and days >= _DAYS_FOR_WEEKDAYS / 2
         return cls(
             survey.name,
@@ -75,7 +79,7 @@ class Time(Codec, frozen=True):
             survey.spelling,
             is_day_first,
             offset,
-            seen=None if lacks else seen,
+            seen=seen if has_years else None,
             margin=_MARGIN if survey.is_whole_table else _GRACE,
             hours=tuple(hours.tolist()) if has_hours else (),
             weekdays=tuple(weekdays.tolist()) if has_weekdays else (),
@@ -136,6 +140,8 @@ class Time(Codec, frozen=True):
         part, subject = list(self._parts)[suspect.part], f"{self.name} {self._shown(suspect.cell)}"
         if part == "gap" and math.isnan(suspect.value):
             return Wording("blank", f"{self.name} or {self.since} is blank", is_telling=False)
+        if part == "gap" and suspect.value < 0 and self.has_order:
+            return self._describe_state(subject, _REVERSED, suspect.cell)
         if part == "gap":
             return against_range(f"{self.name} is {{}} after {self.since}", suspect, length_of_time)
         code, likeliest = int(suspect.value), int(suspect.expected[0])
@@ -219,7 +225,8 @@ def _read(survey: Survey) -> tuple[bool, Instants] | None:
     cells, words = survey.cells, words_of(survey.name)
     if survey.declared not in (None, "time") or cells.dtype == pl.Categorical:
         return None
-    if survey.declared is None and len(survey.numbers) and not _are_epochs(survey):
+    are_numbers = len(survey.numbers) > 0 and survey.notation != Notation(DURATION)  # '14:03' may be either
+    if survey.declared is None and are_numbers and not _are_epochs(survey):
         return None
     some = cells.drop_nulls().unique().sort()
     some = some.gather_every(len(some) // PROBE + 1)
@@ -227,7 +234,7 @@ def _read(survey: Survey) -> tuple[bool, Instants] | None:
     readings = {first: read_instants(some, first) for first in (False, True)}
     counts = {first: np.count_nonzero(~np.isnan(one.seconds)) for first, one in readings.items()}
     # Among text, numbers are no sign of a time: any number reads as an epoch.
-    numbers = 0 if len(survey.numbers) else some.cast(pl.Float64, strict=False).count()
+    numbers = 0 if are_numbers else some.cast(pl.Float64, strict=False).count()
     if max(counts.values()) - numbers <= min(MOSTLY * len(some), max(len(some) - 2, len(some) / 2)):
         return None
     if readings[False].lacks == "date" and (_DURATION_WORDS.intersection(words) or max(counts.values()) < len(some)):

@@ -32,7 +32,9 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
         is_normal[is_normal] = is_trusted[is_normal] | is_within_tail(held.method_scores[is_normal])
     lift = _lift(held, is_normal, has_labels=job.recipe.learns_from_anomalies and len(job.anomalies) > 0)
     scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
-    return Verdicts(lift, scores, Calibration.of(scores[is_normal], rate, is_estimate))
+    return Verdicts(
+        lift, scores, Calibration.of(scores[is_normal], rate, is_estimate, will_come_again=bool(held.folds))
+    )
 
 
 def _lift(held: HeldOut, is_normal: np.ndarray, has_labels: bool) -> Lift:

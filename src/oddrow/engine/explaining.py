@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from oddrow.columns.codec import Feature
+from oddrow.columns.codec import UNSEEN, Feature
 from oddrow.columns.schema import Schema
 from oddrow.engine.families import find_families
 from oddrow.maths import clustering
@@ -14,14 +14,14 @@ from oddrow.model.explainer import Explainer, FullPrecision, Lens, LowRankPrecis
 _KNEE = 2.5  # typical deviations; asinh bends here
 _COMPONENTS, _POOLING, _RIDGE = 24, 1.0, 0.002
 _NUMBER_OFFSET = -2.0  # leaving out a number changes the density's dimension; this makes blames comparable
-_NEVER = -100.0  # log odds
+_NEVER, _ONLY_IF_OUTSIDE = -100.0, -12.0  # log odds
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
 _MOST_OUTCOMES, _OUTCOMES_AMONG_MANY = 80, 24  # values of one category that are told apart
 
 
 def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rng: np.random.Generator) -> Explainer:
-    """A number that is no input of the method cannot have raised its score, so only the checks of cells blame it."""
+    """A feature that is no input of the method is blamed only for its own value, and nothing is expected of it."""
     raw = features[:, : schema.number_count]
     numbers = finite(raw)
     is_blank = np.isnan(numbers)
@@ -53,7 +53,9 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
         lens=lens,
         density=single_precision(_fit_numbers(reading.numbers.T, groups, rng)),
         log_shares=as_single(np.log(shares)),
-        commonest=as_single(np.array(commonest, int).reshape(-1, len(shares)).T),
+        commonest=as_single(
+            np.where(is_input[len(median) :], np.array(commonest, int).reshape(-1, len(shares)).T, int(UNSEEN))
+        ),
         lowest=reading.numbers.min(axis=1),
         highest=reading.numbers.max(axis=1),
         range=ordered[:, [0, -1]],
@@ -61,7 +63,7 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
         is_whole=as_single((ordered == ordered.round()).all(axis=1)),
         profile=lens.profile(features),
         families=find_families(features, reading.numbers),
-        offsets=as_single(np.where(is_input[: len(median)], _NUMBER_OFFSET, _NEVER)),
+        offsets=as_single(np.where(is_input[: len(median)], _NUMBER_OFFSET, _ONLY_IF_OUTSIDE)),
         outcome_offsets=as_single(-np.log(np.repeat(sizes, sizes))),
         surprise=np.zeros(len(median), np.float32),
         blank_surprise=as_single(np.where(is_blank.any(axis=0), _NEVER, np.log(len(features)))),

@@ -69,7 +69,7 @@ class Job:
 
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        known = Known(features, feedback_among(self.is_confirmed)[rows], may_hold_errors=not is_trusted.all())
+        known = Known(features, self._is_feedback[rows], may_hold_errors=not is_trusted.all())
         evidence = Evidence.fit(self.schema, known, self.pairs)
         if (
             known.may_hold_errors
@@ -78,17 +78,23 @@ class Job:
             rows, features = rows[is_kept], features.T[:, is_kept].T
         scaler, own_scaler, kinds = fit_scaler(self.schema, features, self.is_input, self.recipe.input_style)
         ordinary, anomalies = in_blocks(own_scaler, features), in_blocks(scaler, self.anomalies)
+        is_vouched = self._is_feedback[rows]
+        ordinary[is_vouched] = in_blocks(scaler, features[is_vouched])  # to be learnt just as they will come again
         fitted = self.recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, kinds), rng, self.verbose)
         return Fit(Scorer(scaler, fitted.params, evidence), fitted, _probed(fitted.params, ordinary, rng))
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
         """With `every_row`, as for a scan, each row gets a scorer that was fitted without it."""
-        candidates = np.flatnonzero(~feedback_among(self.is_confirmed))
+        candidates = np.flatnonzero(~self._is_feedback)
         if every_row or self._is_cheap:
             return self._cross_fitted(candidates, rng, every_row)
         held = np.sort(rng.permutation(candidates)[: max(1, round(_HELD_OUT * len(candidates)))])
         final, features = self.fit(np.setdiff1d(np.arange(len(self.features)), held), rng), self.features[held]
         return HeldOut(final, held, final.scorer.method_scores(features), final.scorer.strongest(features))
+
+    @cached_property
+    def _is_feedback(self) -> np.ndarray:
+        return feedback_among(self.is_confirmed)
 
     @property
     def _is_cheap(self) -> bool:

@@ -21,7 +21,7 @@ _BEND_NOISE = 1.5  # over the root of a side's count: about the bend that chance
 # Errors are few, lie far out, and leave a gap below them.
 _ERROR_SHARE, _ERROR_COUNT, _ERROR_SHARE_IF_SHORT = 0.02, 20, 0.06
 _ERROR_DEPTH, _ERROR_GAP = 4.5, 2.0  # deviations
-_LARGEST = 1e300
+_FINEST, _LARGEST = 1e-140, 1e300
 
 _deviations_at = np.vectorize(lambda share: -NormalDist().inv_cdf(share), otypes=[float])
 _share_beyond = np.vectorize(lambda deviations: NormalDist().cdf(-deviations), otypes=[float])
@@ -70,7 +70,10 @@ class Tails(Params, frozen=True):
         """For the columns of a matrix, with NaN for a blank."""
         ordered = np.sort(finite(values).T, axis=1)  # blanks go last
         filled = np.count_nonzero(~np.isnan(ordered), axis=1)
-        sides = _Side(ordered, filled, sign=1), _Side(ordered, filled, sign=-1)
+        gaps = np.diff(ordered, axis=1)
+        step = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
+        step = np.where(np.isfinite(step), step, np.fmax(np.abs(ordered[:, 0]), 1.0))  # a constant's is its own size
+        sides = _Side(ordered, filled, step, sign=1), _Side(ordered, filled, step, sign=-1)
         if may_hold_errors:
             for side in sides:
                 side.drop_errors()
@@ -80,15 +83,17 @@ class Tails(Params, frozen=True):
 class _Side:
     """The values on one side of each column's median, by rank: 1 is the farthest."""
 
-    def __init__(self, ordered: np.ndarray, filled: np.ndarray, sign: int) -> None:
+    def __init__(self, ordered: np.ndarray, filled: np.ndarray, step: np.ndarray, sign: int) -> None:
         self.ordered, self.filled, self.sign = ordered, np.maximum(filled, 1), sign
         middle = np.nan_to_num(np.take_along_axis(ordered, (self.filled[:, None] - 1) // 2, axis=1))
         self.median = sign * middle[:, 0]
         self.count = np.count_nonzero(ordered > middle if sign > 0 else ordered < middle, axis=1)
         self.dropped = np.zeros(len(ordered), int)
-        # A side without values borrows its unit from the other, or from the column's one value.
+        # The column's resolution, without which ties would make a tail look as if it had ended.
+        self.step = np.maximum(step, _FINEST)
+        # A side without values borrows its unit from the other.
         across = np.nan_to_num(np.take_along_axis(ordered, self.filled[:, None] - 1, axis=1) - ordered[:, :1])[:, 0]
-        self.spare_unit = np.where(across > 0, across, np.maximum(np.abs(self.median), 1.0))
+        self.spare_unit = np.maximum(across, self.step)
 
     @property
     def edge_rank(self) -> np.ndarray:
@@ -106,8 +111,7 @@ class _Side:
         depth, start = (_deviations_at(np.minimum(at / (self.filled + 1), 0.5)) for at in (rank, count))
         half = np.clip(depth - start, 0.1, _SPAN) / 2
         inner, middle = self.distances(_share_beyond(np.array([depth - 2 * half, depth - half])) * (self.filled + 1))
-        outer, step = self.distances(rank), np.where(is_empty, self.spare_unit, self.distances(count))
-        # `step` is the column's resolution, without which ties would make a tail look as if it had ended.
+        outer, step = self.distances(rank) * ~is_empty, np.where(is_empty, self.spare_unit, self.step)
         growth = (np.maximum(outer - middle, 0) + step) / (np.maximum(middle - inner, 0) + step)
         bend = np.clip(np.log(growth) / half - _BEND_NOISE / np.sqrt(count), _LEAST_BEND, _MOST_BEND)
         slope = (outer - middle) * bend / -np.expm1(-bend * half)

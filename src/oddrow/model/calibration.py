@@ -33,19 +33,25 @@ class Calibration(Params, frozen=True, dict=True):
     rate: float  # of false alarms, as asked for
 
     @classmethod
-    def of(cls, scores: np.ndarray, rate: float, is_estimate: bool) -> Self:
-        """A p-value is (1 + the scores at least as high) / (1 + their count), and past the highest, from their tail."""
+    def of(cls, scores: np.ndarray, rate: float, is_estimate: bool, will_come_again: bool = False) -> Self:
+        """A p-value is (1 + the scores at least as high) / (1 + their count), and past the highest, from their tail.
+
+        In a scan the same scores `will_come_again`, and a row must not then count against itself.
+        """
         ordered = np.sort(scores)
         # Ranks are kept densely at the top, where thresholds fall. Between knots p-values err upward.
         spaced = np.r_[np.geomspace(1, len(ordered), _KNOTS), np.linspace(1, len(ordered), _KNOTS // 4)]
         knots = np.unique(ordered if len(ordered) <= _KNOTS else ordered[-spaced.round().astype(int)])
-        shares = (1 + len(ordered) - np.searchsorted(ordered, knots, side="right")) / (1 + len(ordered))
-        top, (excesses, factors) = len(knots) - 1, _tail_of(ordered)
-        knots, shares = np.r_[knots, knots[top] + excesses], np.r_[shares, shares[top] * factors]
         slack = _SLACK * (np.abs(knots) + np.median(np.abs(ordered)))
-        if len(ordered) < _FEWEST_FOR_TAIL and rate < shares[top] and top and ordered[-2] < ordered[-1]:
-            slack[top] *= -1  # too few rows for the rate: the cut is at the largest score, and includes it
-        return cls(np.maximum.accumulate(knots + slack), shares, len(ordered), bool(is_estimate), float(rate))
+        shares = (1 + len(ordered) - np.searchsorted(ordered, knots, side="right")) / (1 + len(ordered))
+        is_alone = np.searchsorted(ordered, knots + slack, "right") - np.searchsorted(ordered, knots - slack) == 1
+        is_included = is_alone & will_come_again
+        if len(ordered) < _FEWEST_FOR_TAIL and rate < shares[-1] and len(knots) > 1:
+            is_included[-1] = is_alone[-1]  # too few rows for the rate: the cut is at the largest score
+        excesses, factors = _tail_of(ordered)
+        cuts = np.r_[np.where(is_included, knots - slack, knots + slack), knots[-1] + slack[-1] + excesses]
+        shares = np.r_[shares, shares[-1] * factors]
+        return cls(np.maximum.accumulate(cuts), shares, len(ordered), bool(is_estimate), float(rate))
 
     def at(self, rate: float) -> Self:
         check_rate(rate)
