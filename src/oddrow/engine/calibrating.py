@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddrow.checks.strength import Lift
-from oddrow.engine.contamination import is_within_tail, normal_ceiling
+from oddrow.engine.contamination import find_strays, normal_ceiling
 from oddrow.engine.folds import HeldOut, Job, is_sound
 from oddrow.maths.blocks import in_blocks
 from oddrow.model.calibration import USUAL_RATE, Calibration
@@ -29,7 +29,7 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
         scaler, features = held.final.scorer.scaler, job.features[held.rows]
         inputs = in_blocks(scaler, features)[:, : len(scaler.numbers.centre)]
         is_normal &= is_trusted | (held.method_scores <= normal_ceiling(held.method_scores, inputs))
-        is_normal[is_normal] = is_trusted[is_normal] | is_within_tail(held.method_scores[is_normal])
+        is_normal[is_normal] = is_trusted[is_normal] | ~find_strays(held.method_scores[is_normal], inputs[is_normal])
     lift = _lift(held, is_normal, has_labels=job.recipe.learns_from_anomalies and len(job.anomalies) > 0)
     scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
     return Verdicts(

@@ -16,12 +16,23 @@ _EVIDENCE = 12.5  # the valley's depth times the mean squared deviations of the 
 _FLAT = 0.7  # about the depth that noise alone gives a level stretch of scores
 _APART, _STEPS_APART = 3.0, 4  # a row must be so many deviations out in one measurement, or in so many flags or counts
 _MOST_ROWS = 4000
-_BEYOND_TAIL = 4.5  # deviations; three normal rows in a million
+_STRAY_SHARE = 0.06  # of the rows, by score, that may be strays
+_STRAY_DEPTH = 5.0  # deviations beyond the tail of the other rows' distances
+_ROWS_FOR_EACH_COLUMN, _MOST_COLUMNS = 4, 300  # for a covariance
+_RIDGE = 0.003  # of each variance, so that rounding cannot pass for a broken relation
 
 
-def is_within_tail(scores: np.ndarray) -> np.ndarray:
-    """False for the few scores that the tail of the others cannot account for."""
-    return Tails.fit(scores[:, None], may_hold_errors=True).upper(scores[:, None])[:, 0] < _BEYOND_TAIL
+def find_strays(scores: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """A few high-scoring rows that lie far off the others' covariance. They are too few to leave a valley."""
+    is_high = scores > np.quantile(scores, 1 - _STRAY_SHARE)
+    measurements = numbers[:, ~_is_stepped(numbers[:_MOST_ROWS])].astype(float)
+    rest, width = measurements[~is_high][:_MOST_ROWS], measurements.shape[1]
+    if not 1 < width <= min(_MOST_COLUMNS, len(rest) / _ROWS_FOR_EACH_COLUMN):
+        return np.zeros(len(scores), bool)
+    covariance = np.cov(rest.T)
+    whitener = np.linalg.inv(np.linalg.cholesky(covariance + np.diag(_RIDGE * covariance.diagonal() + 1e-9)))
+    distances = np.linalg.norm((measurements - rest.mean(axis=0)) @ whitener.T, axis=1, keepdims=True)
+    return is_high & (Tails.fit(distances, may_hold_errors=True).upper(distances)[:, 0] > _STRAY_DEPTH)
 
 
 def normal_ceiling(scores: np.ndarray, numbers: np.ndarray) -> float:
@@ -54,9 +65,13 @@ def _distance(numbers: np.ndarray, is_above: np.ndarray) -> float:
     if not (is_above.any() and below.size):
         return 0.0
     deviations = np.abs(numbers[is_above] - below.mean(axis=0)) / (below.std(axis=0) + 1e-3)
-    # A flag, a count or an amount that is mostly 0 leaves a valley whenever it is set, which is no sign of anything.
-    levels = np.count_nonzero(np.diff(np.sort(below, axis=0), axis=0), axis=0)
-    is_stepped = (levels < _FEWEST_LEVELS) | ((below == np.median(below, axis=0)).mean(axis=0) > 0.5)
-    if np.median((deviations > _APART) @ np.where(is_stepped, 1 / _STEPS_APART, 1)) < 1:
+    if np.median((deviations > _APART) @ np.where(_is_stepped(below), 1 / _STEPS_APART, 1)) < 1:
         return 0.0
     return float(np.median((np.minimum(deviations, _FARTHEST_CELL) ** 2).mean(axis=1)))
+
+
+def _is_stepped(numbers: np.ndarray) -> np.ndarray:
+    """Flags, small counts, and amounts that are mostly 0. A row stands apart whenever one is set, which is no sign."""
+    ordered = np.sort(numbers, axis=0)
+    levels = np.count_nonzero(np.diff(ordered, axis=0), axis=0)
+    return (levels < _FEWEST_LEVELS) | ((ordered == ordered[len(ordered) // 2]).mean(axis=0) > 0.5)

@@ -28,7 +28,8 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
     median, typical = typical_deviation(numbers)
     is_constant, blank_columns = typical == 0, np.flatnonzero(is_blank.any(axis=0))
     blanks = len(blank_columns)
-    sizes = np.array([2] * blanks + [_outcome_count(category) + 2 for category in schema.categories], int)
+    told_apart = map(_outcome_count, schema.categories, is_input[len(median) :])
+    sizes = np.array([2] * blanks + [count + 2 for count in told_apart], int)
     lens = Lens(
         median=median,
         knee=np.where(is_constant, 1e-4 * np.maximum(np.abs(median), 1), _KNEE * typical),
@@ -70,10 +71,10 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
     )
 
 
-def _outcome_count(category: Feature) -> int:
+def _outcome_count(category: Feature, is_input: bool) -> int:
     repeated = np.flatnonzero(np.array(category.counts) > 1)
     count = int(repeated.max(initial=-1)) + 1
-    return count if count <= _MOST_OUTCOMES else _OUTCOMES_AMONG_MANY
+    return count if count <= _MOST_OUTCOMES else _OUTCOMES_AMONG_MANY * int(is_input)
 
 
 def _groups(reading: Reading, lens: Lens, rng: np.random.Generator) -> np.ndarray:

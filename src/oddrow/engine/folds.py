@@ -1,6 +1,5 @@
 """Fitting a scorer, and getting scores for rows that it was not fitted on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -122,15 +121,18 @@ class Job:
         if not self.recipe.has_fixed_scale:
             scorers = _on_one_scale(scorers, features[rng.permutation(len(features))[:_PROBE_ROWS]])
 
-        def held_out(of: Callable[[Scorer, np.ndarray], np.ndarray]) -> np.ndarray:
-            results = out_of_fold(scorers, features, of)
-            if not keep_folds:
-                # A much-repeated row must count at the final model's own score, or chance could flag all its copies.
-                is_repeated = copies[kinds] > 2
-                results[is_repeated] = of(fits[-1].scorer, features[is_repeated])
-            return results
-
-        scores, strengths = held_out(Scorer.method_scores), held_out(Scorer.strongest)
+        scores, strengths = (out_of_fold(scorers, features, of) for of in (Scorer.method_scores, Scorer.strongest))
+        if not keep_folds:
+            # A much-repeated row must count at the final model's own score, or chance could flag all its copies.
+            final, is_repeated = fits[-1].scorer, copies[kinds] > 2
+            own_scores = final.method_scores(features)
+            scores[is_repeated], strengths[is_repeated] = (
+                own_scores[is_repeated],
+                final.strongest(features[is_repeated]),
+            )
+            # Fresh rows score no lower than training rows, so these bound the threshold where the folds came out low.
+            ranks = np.argsort(scores, kind="stable")
+            scores[ranks] = np.maximum(scores[ranks], np.sort(own_scores))
         return HeldOut(fits[-1], candidates, scores, strengths, scorers if keep_folds else ())
 
 

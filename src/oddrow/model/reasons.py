@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddrow.checks.strength import SURE
-from oddrow.columns.codec import Suspect, Wording
+from oddrow.columns.codec import NOISE, Suspect, Wording
 from oddrow.columns.schema import Schema
 from oddrow.errors import quoted
 from oddrow.model.explainer import Explainer
@@ -93,6 +93,7 @@ def _chosen(schema: Schema, candidates: Iterable[_Candidate]) -> list[Reason]:
             groups.setdefault(key, []).append((candidate, wording))
     if groups:
         return [_as_one(schema, group) for group in groups.values()]
+    plain = [one for one in plain if schema.used[one[0]].why != NOISE] or plain
     columns, texts = zip(*plain[:_MOST], strict=True)
     return [Reason(columns[0], "in an unusual combination", f"unusual together: {', '.join(texts)}", columns[1:])]
 
