@@ -35,7 +35,7 @@ class Boolean(Number, frozen=True):
             number = self.spelling.truth_of(cell)
         return UNSEEN if number is None else number
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         if suspect.value == UNSEEN:
             return Wording("unreadable", f"{self.name} {quoted(suspect.cell)} is neither true nor false")
         if suspect.value not in (0, 1):
@@ -44,9 +44,9 @@ class Boolean(Number, frozen=True):
         other = _opposite(shown)
         if suspect.value not in suspect.usual:
             return Wording(shown, f"{self.name} {shown} (nearly always {other})")
-        if abs(sum(suspect.expected) / 2 - suspect.value) > 0.5:
+        if all(abs(end - suspect.value) > 0.5 for end in suspect.expected):
             return Wording(shown, f"{self.name} {shown} (expected {other} given the rest)")
-        return Wording(shown, f"{self.name} {shown}", is_telling=False)
+        return None
 
     def summary(self, usual: Sequence[Range]) -> str:
         return self.why

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.codec import AS_ASKED, UNSEEN, Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
-from oddrow.columns.misspellings import find_misspellings, meant_by, one_edit_from, shared_start
+from oddrow.columns.misspellings import Speller, find_misspellings, one_edit_from, shared_start
 from oddrow.columns.reading import Place, commonest, read_distinct
 from oddrow.columns.survey import Survey
 from oddrow.errors import counted, listed, quoted
@@ -92,6 +92,10 @@ class Category(Codec, frozen=True):
         return {self.spelling.category_key(value): float(code) for code, value in enumerate(self.values)}
 
     @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.targets)
+
+    @cached_property
     def _is_seldom_new(self) -> bool:
         return self.rows - sum(count for count in self.counts if count > 1) < _OFTEN_NEW * self.rows
 
@@ -102,7 +106,7 @@ class Category(Codec, frozen=True):
         code = self._codes.get(self.spelling.category_key(cell))
         if code is not None:
             return code
-        return float(len(self.values)) if self.targets and meant_by(text_of(cell), self.targets) else UNSEEN
+        return float(len(self.values)) if self.targets and self._speller.meant_by(text_of(cell)) else UNSEEN
 
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
         return (read_distinct(cells, self.read),)
@@ -115,15 +119,15 @@ class Category(Codec, frozen=True):
         texts = sorted(known | {text for target in self.targets for text in one_edit_from(target)})
         return (look_up(values, {text: code for text in texts if (code := self.read(text)) != UNSEEN}, UNSEEN),)
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         code, likeliest, text = int(suspect.value), int(suspect.expected[0]), shown_as_written(suspect.cell)
         shown = "blank" if self.spelling.is_blank(text) else self._excerpt(text)
         subject = f"{self.name} {shown}"
         if code == len(self.values):
-            return Wording("misspelt", f"{subject} (did you mean {quoted(meant_by(text, self.targets), 60)}?)")
+            return Wording("misspelt", f"{subject} (did you mean {quoted(self._speller.meant_by(text), 60)}?)")
         if code == UNSEEN or self.counts[code] == 1:
             if not (suspect.strength or self._is_seldom_new):
-                return Wording("new", subject, is_telling=False)
+                return None
             never = "never seen" if self.is_complete else "rarely or never seen"
             return Wording("new", f"{subject} {never if code == UNSEEN else 'seen only once'}")
         count, total = self.counts[code], self.rows
@@ -131,7 +135,7 @@ class Category(Codec, frozen=True):
             usual = self._excerpt(self.values[likeliest]) if self.values[likeliest] else "blank"
             return Wording(shown, f"{subject} (expected {usual} given the rest)")
         rarity = how_rare(count, total, self.counts[0])
-        return Wording(shown, f"{subject} ({rarity})") if rarity else Wording(shown, subject, is_telling=False)
+        return Wording(shown, f"{subject} ({rarity})") if rarity else None
 
     def _excerpt(self, text: str) -> str:
         """Of a long value, the part from where it differs from the common value that starts most like it."""

@@ -53,7 +53,6 @@ class Suspect(NamedTuple):
 class Wording(NamedTuple):
     kind: str  # alike for rows with like reasons, such as 'high', 'blank', or the category's value
     text: str
-    is_telling: bool = True  # otherwise the cell is ordinary in every way that can be named, and `text` only shows it
 
 
 def how_rare(count: int, total: int, commonest: int) -> str:
@@ -109,7 +108,8 @@ class Codec(msgspec.Struct, frozen=True, dict=True):
         """The features, from what this column and its partner were encoded as. It must use the array API only."""
         return own
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
+        """None if the cell is ordinary in every way that can be named."""
         raise NotImplementedError
 
     def name_group(self, part: int, code: int, cell: object) -> str:

@@ -53,7 +53,7 @@ def read_instants(cells: pl.Series, is_day_first: bool) -> Instants:
     if rows.is_empty():
         return Instants(seconds, "", 0.0)
     texts = _tidied(cells.gather(rows).cast(pl.String).zip_with(is_text[rows], _digits_of(numbers[rows])))
-    shapes = texts.str.replace_many(list("123456789"), ["0"])
+    shapes = _shapes_of(texts)
     formats = {shape: format_of(shape, is_day_first) for shape in shapes.unique().to_list()}
     patterns = shapes.replace_strict(
         {shape: one and one.pattern for shape, one in formats.items()}, return_dtype=pl.String
@@ -69,6 +69,11 @@ def read_instants(cells: pl.Series, is_day_first: bool) -> Instants:
         return Instants(seconds, "", 0.0)
     pattern = groups[0]["pattern"][0]
     return Instants(seconds, lacks[pattern], _offset_of(groups[0]["text"]) if "z" in pattern else 0.0)
+
+
+def has_a_time(texts: list[str]) -> bool:
+    """Whether any of a few texts has the shape of one."""
+    return any(format_of(shape, True) for shape in _shapes_of(_tidied(pl.Series(texts, dtype=pl.String))))
 
 
 @lru_cache(maxsize=1024)
@@ -123,6 +128,10 @@ def _clock_pattern(clock: re.Match[str]) -> str:
         return (clock[1] or "").join(["%H", "%M", "%S"])
     seconds = (":%S" if clock["seconds"] else "") + ("%.f" if clock["fraction"] else "")
     return f"%I:%M{seconds}{clock['half'][:-2]}%p" if clock["half"] else f"%H:%M{seconds}"
+
+
+def _shapes_of(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_many(list("123456789"), ["0"])
 
 
 def _tidied(texts: pl.Series) -> pl.Series:

@@ -67,7 +67,7 @@ class Listing(Category, frozen=True):
     def encode_in_graph(self, values: Array, look_up: GraphLookUp) -> Sequence[Array]:
         return Codec.encode_in_graph(self, values, look_up)
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         if suspect.part == 0:
             return super().describe(suspect._replace(cell=self._rarest(_items(suspect.cell, self.spelling))))
         if math.isnan(suspect.value):

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 _FEWEST_ROWS, _MOST_TARGETS = 10, 40  # of a value that others can be near misses of; and of such values
 _LONGEST = 60  # characters
@@ -40,9 +40,29 @@ def is_near_miss(text: str, target: str) -> bool:
     return ours[1::-1] + ours[2:] == theirs and letters > _SHORTEST_WORD
 
 
-def meant_by(text: str, targets: Iterable[str]) -> str | None:
-    folded = text.casefold()
-    return next((target for target in targets if is_near_miss(folded, target.casefold())), None)
+class Speller:
+    """Two texts that are one edit apart become equal when each loses at most one letter, so those forms index them."""
+
+    def __init__(self, targets: Sequence[str]) -> None:
+        self._targets = targets
+        self._lengths = {len(target.casefold()) + change for target in targets for change in (-1, 0, 1)}
+        self._by_form: dict[str, list[int]] = {}
+        for at, target in enumerate(targets):
+            for form in _shortened(target.casefold()):
+                self._by_form.setdefault(form, []).append(at)
+
+    def meant_by(self, text: str) -> str | None:
+        """The commonest target that the text is a near miss of."""
+        folded = text.casefold()
+        if len(folded) not in self._lengths:
+            return None
+        close = {at for form in self._by_form.keys() & _shortened(folded) for at in self._by_form[form]}
+        targets = (self._targets[at] for at in sorted(close))
+        return next((target for target in targets if is_near_miss(folded, target.casefold())), None)
+
+
+def _shortened(text: str) -> list[str]:
+    return [text, *[text[:at] + text[at + 1 :] for at, char in enumerate(text) if not char.isdigit()]]
 
 
 def find_misspellings(counts: Mapping[str, int], vouched: set[str]) -> tuple[list[str], set[str]]:
@@ -50,9 +70,9 @@ def find_misspellings(counts: Mapping[str, int], vouched: set[str]) -> tuple[lis
     common = [value for value in list(counts)[:_MOST_TARGETS] if counts[value] >= _FEWEST_ROWS]
     targets = [value for value in common if len(value) <= _LONGEST and _WORD.search(value)]
     most_rows = max(_FEW_ROWS, _FEW_SHARE * sum(counts.values()))
-    wrong, crowded = set(), set()
+    speller, wrong, crowded = Speller(targets), set(), set()
     for value, count in counts.items():
-        if (target := meant_by(value, targets)) is None:
+        if (target := speller.meant_by(value)) is None:
             continue
         if count <= min(most_rows, counts[target] / _RARER) and value not in vouched:
             wrong.add(value)

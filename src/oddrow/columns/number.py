@@ -68,7 +68,7 @@ class Number(Codec, frozen=True):
     def encode_in_graph(self, values: Array, look_up: GraphLookUp) -> Sequence[Array]:
         return (values,)
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         if math.isnan(suspect.value):
             return self.describe_unread(suspect.cell)
         remark = "likely a placeholder" if suspect.strength > 1 and suspect.value in PLACEHOLDERS else ""

@@ -8,7 +8,7 @@ from oddrow.columns.codec import Range, Suspect, Wording
 Spell = Callable[[float, int], str]  # a value, to so many digits
 
 
-def against_range(subject: str, suspect: Suspect, spell: Spell = amount, remark: str = "") -> Wording:
+def against_range(subject: str, suspect: Suspect, spell: Spell = amount, remark: str = "") -> Wording | None:
     """`subject` has '{}' where the value goes."""
     value, usual = suspect.value, suspect.usual
     if suspect.group:
@@ -19,11 +19,11 @@ def against_range(subject: str, suspect: Suspect, spell: Spell = amount, remark:
         (low, high), context = usual, ""
     if suspect.is_whole:
         low, high = round(low), round(high)
+    if low <= value <= high:
+        return None
     shown, *ends = _told_apart(value, low, high, spell)
     seen = shown.join(subject.rsplit("{}", 1))
-    kind = ("high" if value > (low + high) / 2 else "low") + (" for its group" if suspect.group else context)
-    if low <= value <= high:
-        return Wording(kind, seen, is_telling=False)
+    kind = ("high" if value > high else "low") + (" for its group" if suspect.group else context)
     return Wording(remark or kind, f"{seen} ({remark}{', ' * bool(remark)}expected {_span(*ends)}{context})")
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from oddrow.columns.amounts import DURATION, is_currency, taken_apart
+from oddrow.columns.amounts import DURATION, duration_in, is_currency, taken_apart
 from oddrow.columns.reading import commonest, count_values, plain_numbers, read_numbers
 from oddrow.columns.spelling import Spelling
 from oddrow.errors import blaming, quoted
@@ -19,6 +19,7 @@ from oddrow.tables.declared import Declared
 
 MOSTLY = 0.9
 PROBE = 1000  # distinct cells looked at, to judge a column of text
+_GLIMPSE = 20
 _FEWEST_TO_RISE = 20
 _TOKEN = re.compile(r"[\w#:+={}-]+", re.ASCII)
 _ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.IGNORECASE)
@@ -87,6 +88,11 @@ class Survey:
         return [text_of(cell) for cell, _ in self._probe if not self.spelling.is_blank(cell)]
 
     @cached_property
+    def glimpse(self) -> list[str]:
+        """A few of the `texts`, by which most roles can be ruled out quickly."""
+        return _spread(self.texts)
+
+    @cached_property
     def forms(self) -> set[str]:
         """Of the `texts`, with every run of digits as one 0."""
         return {re.sub(r"\d+", "0", text) for text in self.texts}
@@ -130,6 +136,11 @@ class Survey:
         if are_truths and self._plain.is_in([0.0, 1.0]).all():
             return Notation(is_truth_words=True)
         filled = self._plain.count() + sum(count for _, count in found)
+        could_be = (
+            self.chosen or self._plain.count() or any(map(_could_be_a_number, _spread([text for text, _ in found])))
+        )
+        if found and not could_be:
+            return None
         strays = {
             unit: sum(count for text, count in found if spelling.number_of(text, unit) is None)
             for unit in self._possible_units(found, filled)
@@ -149,3 +160,14 @@ class Survey:
         if sum(units.values()) <= MOSTLY * filled:
             return ["", commonest] if is_currency(commonest) else [""]
         return [commonest, "", DURATION] if units.get(commonest, 0) > MOSTLY * filled else ["", DURATION, commonest]
+
+
+def _spread(texts: list[str]) -> list[str]:
+    return texts[:: len(texts) // _GLIMPSE + 1]
+
+
+def _could_be_a_number(text: str) -> bool:
+    digits = taken_apart(text.replace("−", "-")).digits
+    return (
+        not any(map(str.isalpha, digits.replace("e", "").replace("E", ""))) or duration_in(text, DURATION) is not None
+    )

@@ -84,19 +84,20 @@ class Text(Category, frozen=True):
     def encode_in_graph(self, values: Array, look_up: GraphLookUp) -> Sequence[Array]:
         return Codec.encode_in_graph(self, values, look_up)
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         part, subject = _PARTS[suspect.part], f"{self.name} {quoted(text_of(suspect.cell), _SHOWN)}"
         if part == "value":
             return super().describe(suspect)
         if math.isnan(suspect.value):
             return self.describe_unread(suspect.cell)
         if part == "unlikeness":
-            is_telling = suspect.value > min(suspect.usual[1], suspect.expected[1])
+            if suspect.value <= min(suspect.usual[1], suspect.expected[1]):
+                return None
             others = "the column's other texts" if suspect.value > suspect.usual[1] else "the texts of like rows"
-            return Wording("unlike others", f"{subject} is unlike {others}" if is_telling else subject, is_telling)
+            return Wording("unlike others", f"{subject} is unlike {others}")
         counted = "characters" if part == "length" else part
         wording = against_range(f"{subject} has {{}} {counted}", suspect._replace(is_whole=True))
-        return wording._replace(kind=f"{part} {wording.kind}")
+        return wording and wording._replace(kind=f"{part} {wording.kind}")
 
     def summary(self, usual: Sequence[Range]) -> str:
         return f"usually {span_of(usual[1])} characters"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from oddrow.columns.amounts import DURATION, length_of_time
 from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
-from oddrow.columns.instants import DAY, YEAR, Instants, read_instants
+from oddrow.columns.instants import DAY, YEAR, Instants, has_a_time, read_instants
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, report_strays
 from oddrow.columns.survey import MOSTLY, PROBE, Notation, Survey
@@ -136,10 +136,10 @@ class Time(Codec, frozen=True):
                 found[name] = xp.where(is_sound, codes, float(counts.index(max(counts))))
         return [(found | {"state": state})[name] for name in self._parts]
 
-    def describe(self, suspect: Suspect) -> Wording:
+    def describe(self, suspect: Suspect) -> Wording | None:
         part, subject = list(self._parts)[suspect.part], f"{self.name} {self._shown(suspect.cell)}"
         if part == "gap" and math.isnan(suspect.value):
-            return Wording("blank", f"{self.name} or {self.since} is blank", is_telling=False)
+            return None
         if part == "gap" and suspect.value < 0 and self.has_order:
             return self._describe_state(subject, _REVERSED, suspect.cell)
         if part == "gap":
@@ -152,7 +152,7 @@ class Time(Codec, frozen=True):
             return Wording(f"at a rare {part}", f"{subject} is {name_of(code)} ({rarity})")
         expected = f"expected {name_of(likeliest)} given the rest"
         if likeliest in (code, -1):
-            return Wording(part, subject, is_telling=False)
+            return None
         return Wording(f"at an odd {part}", f"{subject} is {name_of(code)} ({expected})")
 
     def name_group(self, part: int, code: int, cell: object) -> str:
@@ -166,14 +166,14 @@ class Time(Codec, frozen=True):
             parts.append(f"{span_of(usual[-1], length_of_time) + ' ' if self.has_gap else ''}after {self.since}")
         return ", ".join(parts) or self.why
 
-    def _describe_state(self, subject: str, state: int, cell: object) -> Wording:
+    def _describe_state(self, subject: str, state: int, cell: object) -> Wording | None:
         if state == _IMPOSSIBLE and self.seen:
             return Wording("impossible", f"{subject} has an unlikely year (others are {_dates(self.seen)})")
         if state == _REVERSED:
             return Wording("out of order", f"{subject} is before {self.since} (expected after it)")
         if state == _BLANK:
             return self.describe_unread(cell)
-        return Wording("time", subject, is_telling=False)
+        return None
 
     def _shown(self, cell: object) -> str:
         """As it was written, but an epoch as a date."""
@@ -227,6 +227,8 @@ def _read(survey: Survey) -> tuple[bool, Instants] | None:
         return None
     are_numbers = len(survey.numbers) > 0 and survey.notation != Notation(DURATION)  # '14:03' may be either
     if survey.declared is None and are_numbers and not _are_epochs(survey):
+        return None
+    if not are_numbers and not has_a_time(survey.glimpse):
         return None
     some = cells.drop_nulls().unique().sort()
     some = some.gather_every(len(some) // PROBE + 1)

@@ -16,6 +16,7 @@ _COMPONENTS, _POOLING, _RIDGE = 24, 1.0, 0.002
 _NUMBER_OFFSET = -2.0  # leaving out a number changes the density's dimension; this makes blames comparable
 _NEVER, _ONLY_IF_OUTSIDE = -100.0, -12.0  # log odds
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
+_MOST_FLAGS = 300  # by which rows are grouped
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
 _MOST_OUTCOMES, _OUTCOMES_AMONG_MANY = 80, 24  # values of one category that are told apart
 
@@ -82,9 +83,11 @@ def _groups(reading: Reading, lens: Lens, rng: np.random.Generator) -> np.ndarra
     components = min(_COMPONENTS, _PRODUCTS // max(count, 1) ** 2, 800 // (count + len(lens.starts)), rows // 60)
     if components < 2:
         return np.zeros(rows, int)
-    flags = np.zeros((rows, lens.outcome_count), np.float32)
-    flags[np.arange(rows), reading.outcomes] = 2.0
-    return clustering.k_means(np.c_[reading.numbers.T, flags], components, rng, rounds=8)[1]
+    # The commonest outcomes have a flag each, and the rest share a last one, which is dropped.
+    ranks = np.argsort(np.argsort(-np.bincount(reading.outcomes.ravel(), minlength=lens.outcome_count), kind="stable"))
+    flags = np.zeros((rows, min(lens.outcome_count, _MOST_FLAGS) + 1), np.float32)
+    flags[np.arange(rows), np.minimum(ranks, _MOST_FLAGS)[reading.outcomes]] = 2.0
+    return clustering.k_means(np.c_[reading.numbers.T, flags[:, :-1]], components, rng, rounds=8)[1]
 
 
 def _fit_numbers(numbers: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> NumberDensity:

@@ -1,19 +1,22 @@
 """Choosing the columns that a row's alarm is put down to. Their codecs find the words."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from oddrow.checks.strength import SURE
-from oddrow.columns.codec import NOISE, Suspect, Wording
+from oddrow.columns.amounts import amount
+from oddrow.columns.category import Category
+from oddrow.columns.codec import NOISE, Codec, Suspect, Wording
 from oddrow.columns.schema import Schema
 from oddrow.errors import quoted
 from oddrow.model.explainer import Explainer
 from oddrow.tables.cells import PLAIN_NUMBER, shown_as_written
 
 _MOST, _LOOKED_AT = 3, 6  # reasons for a row, and columns that they are chosen from
+_DIGITS = 5  # of a number that is only shown
 _GUILTY = 1.5  # blame that a further column needs before it is named
 _BLAME_PER_STRENGTH = 20.0  # so that a cell that raised the alarm by itself comes first
 
@@ -28,11 +31,11 @@ class Reason(NamedTuple):
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
 
 
-class _Candidate(NamedTuple):
+class _Told(NamedTuple):
     column: int
-    family: int  # equal for features that move together
-    is_guilty: bool
-    suspect: Suspect
+    family: int | str  # equal for cells that make one reason
+    cell: object
+    wording: Wording
 
 
 def in_words(reasons: list[Reason]) -> str:
@@ -66,59 +69,77 @@ def find_reasons(
     usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
     cells_of, families = cache(cells_of), explainer.families.tolist()
 
-    def candidates(row: int, *facts: Iterable[Any]) -> Iterator[_Candidate]:
-        for slot, value, ends, key, strength, guilt in zip(*facts, strict=True):
-            column, part = schema.origins[slot]
-            group = (
-                "" if key < 0 else _group(schema, key, features[row, key], cells_of(schema.origins[key].column)[row])
-            )
-            suspect = Suspect(cells_of(column)[row], part, value, ends, usual[slot], is_whole[slot], strength, group)
-            yield _Candidate(column, families[slot], guilt, suspect)
+    # A number within both of its ranges has nothing to tell, and most are, so their codecs are not asked.
+    ends = np.r_[explainer.usual, np.full((len(schema.categories), 2), np.nan)][slots]
+    is_quiet = (values >= np.maximum(ends, expected)[..., 0]) & (values <= np.minimum(ends, expected)[..., 1])
+    is_asked = ~is_quiet & (is_guilty | (np.arange(slots.shape[1]) < _MOST))
+    asked = (table[is_asked].tolist() for table in (slots, values, expected, keys, strengths, is_guilty))
+    told: list[list[_Told]] = [[] for _ in features]
+    for row, slot, value, span, key, strength, guilt in zip(np.nonzero(is_asked)[0].tolist(), *asked, strict=True):
+        if told[row] and not guilt:
+            continue
+        column, part = schema.origins[slot]
+        cell, group = cells_of(column)[row], ""
+        if key >= 0:
+            owner, key_part = schema.origins[key]
+            group = schema.used[owner].name_group(key_part, int(features[row, key]), cells_of(owner)[row])
+        if wording := schema.used[column].describe(
+            Suspect(cell, part, value, span, usual[slot], is_whole[slot], strength, group)
+        ):
+            told[row].append(_Told(column, "blank" if wording.kind == "blank" else families[slot], cell, wording))
 
-    tables = (table.tolist() for table in (slots, values, expected, keys, strengths, is_guilty))
-    return [_chosen(schema, candidates(row, *facts)) for row, facts in enumerate(zip(*tables, strict=True))]
-
-
-def _chosen(schema: Schema, candidates: Iterable[_Candidate]) -> list[Reason]:
-    """Only what tells the reader something. Blanks make one reason, as do columns that move together."""
-    groups: dict[object, list[tuple[_Candidate, Wording]]] = {}
-    plain: list[tuple[int, str]] = []
-    for candidate in candidates:
-        if groups and not candidate.is_guilty:
-            break
-        wording = schema.used[candidate.column].describe(candidate.suspect)
-        if not wording.is_telling:
-            plain.append((candidate.column, wording.text))
-        elif (key := "blank" if wording.kind == "blank" else candidate.family) in groups or len(groups) < _MOST:
-            groups.setdefault(key, []).append((candidate, wording))
-    if groups:
-        return [_as_one(schema, group) for group in groups.values()]
-    plain = [one for one in plain if schema.used[one[0]].why != NOISE] or plain
-    columns, texts = zip(*plain[:_MOST], strict=True)
-    return [Reason(columns[0], "in an unusual combination", f"unusual together: {', '.join(texts)}", columns[1:])]
+    # Where no cell tells anything, the most blamed ones are shown, but for noise and constants.
+    is_idle = np.array([_is_idle(column) for column in schema.used])[columns]
+    shown = np.take_along_axis(columns, np.argsort(is_idle, axis=1, kind="stable")[:, :_MOST], axis=1).tolist()
+    return [
+        _by_family(schema, own)
+        if own
+        else [_together(schema, {column: cells_of(column)[row] for column in shown[row]})]
+        for row, own in enumerate(told)
+    ]
 
 
-def _as_one(schema: Schema, group: list[tuple[_Candidate, Wording]]) -> Reason:
-    (first, wording), *rest = group
-    others = tuple(candidate.column for candidate, _ in rest)
+def _is_idle(column: Codec) -> bool:
+    return column.why == NOISE or (isinstance(column, Category) and len(column.values) == 1 and column.is_complete)
+
+
+def _together(schema: Schema, cells: dict[int, object]) -> Reason:
+    first, *others = cells
+    text = ", ".join([f"{schema.used[column].name} {_shown(cell)}" for column, cell in cells.items()])
+    return Reason(first, "in an unusual combination", f"unusual together: {text}", tuple(others))
+
+
+def _by_family(schema: Schema, told: list[_Told]) -> list[Reason]:
+    """Blanks make one reason, as do columns that move together."""
+    groups: dict[int | str, list[_Told]] = {}
+    for one in told:
+        groups.setdefault(one.family, []).append(one)
+    return [_as_one(schema, group) for group in list(groups.values())[:_MOST]]
+
+
+def _as_one(schema: Schema, group: list[_Told]) -> Reason:
+    (column, _, _, wording), *rest = group
     if not rest:
-        return Reason(first.column, wording.kind, wording.text)
+        return Reason(column, *wording)
+    others = tuple(one.column for one in rest)
     if wording.kind == "blank":
-        columns = sorted([first.column, *others], key=schema.order.__getitem__)
+        columns = sorted([column, *others], key=schema.order.__getitem__)
         names = _joined([schema.used[column].name for column in columns])
         return Reason(columns[0], wording.kind, f"{names} are blank", tuple(columns[1:]))
-    beside = [f"{schema.used[one.column].name} {_shown(one.suspect.cell)}" for one, _ in rest]
-    return Reason(first.column, wording.kind, f"{wording.text}, with {_joined(beside)}", others)
+    beside = [f"{schema.used[one.column].name} {_shown(one.cell)}" for one in rest]
+    return Reason(column, wording.kind, f"{wording.text}, with {_joined(beside)}", others)
 
 
-def _group(schema: Schema, key: int, code: float, cell: object) -> str:
-    column, part = schema.origins[key]
-    return schema.used[column].name_group(part, int(code), cell)
+@lru_cache(maxsize=4096)
+def _shown_text(text: str) -> str:
+    text = shown_as_written(text)
+    if not PLAIN_NUMBER.fullmatch(text):
+        return quoted(text) if text else "blank"
+    return amount(float(text), _DIGITS) if "." in text and len(text) > _DIGITS + 2 else text
 
 
 def _shown(cell: object) -> str:
-    text = shown_as_written(cell)
-    return text if PLAIN_NUMBER.fullmatch(text) else quoted(text)
+    return "blank" if cell is None else _shown_text(str(cell))
 
 
 def _joined(words: list[str]) -> str:
