@@ -19,6 +19,7 @@ from oddrow.columns.misspellings import is_near_miss, one_edit_from
 from oddrow.columns.number import Number
 from oddrow.columns.schema import Schema
 from oddrow.columns.spelling import Spelling
+from oddrow.engine.scoring import score
 from oddrow.maths.tails import Tails
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*calibration rows are too few")
@@ -165,6 +166,28 @@ def test_a_near_miss_is_exactly_one_edit_away(target, other, data):
     edits = set(one_edit_from(target)) - {target}
     assert is_near_miss(data.draw(st.sampled_from(sorted(edits))), target)
     assert is_near_miss(other, target) == (other in edits)
+
+
+def test_codes_in_which_case_matters_have_no_near_misses():
+    histories = ["ShADadFf"] * 200 + ["ShAdDafr"] * 99 + ["ShADadfF"]
+    assert not scan({"history": histories, "x": correlated(300)[:, 0]})["reasons"][-1].endswith("?)")
+
+
+def test_a_number_that_its_group_fixes_exactly_raises_no_alarm():
+    rng = np.random.default_rng(0)
+    kind = rng.choice([1, 12, 15, 28, 32], 3000)
+    table = {"name": np.char.add("q", kind.astype(str)), "code": kind, "x": rng.normal(size=3000)}
+    model = quick(Detector).fit(table).model_
+    (scored,) = score(model, model.runner(table), lambda scored: scored)
+    assert np.mean(model.scorer.strongest(scored.features) > 0.01) < 0.005
+    assert model.reasons({"name": "q1", "code": 28, "x": 0.0})[0].startswith(("code 28 (expected 1 for", "name 'q1'"))
+
+
+def test_a_groups_second_habit_is_no_error():
+    rng = np.random.default_rng(0)
+    plan = rng.integers(0, 6, 4000)
+    table = {"plan": np.char.add("p", plan.astype(str)), "price": 10.0 * plan + 25 * (rng.random(4000) < 0.018)}
+    assert np.mean(scan(table | {"x": rng.normal(size=4000)})["is_anomaly"]) < 0.02
 
 
 def test_a_row_entered_twice_is_flagged_and_its_original_is_not():

@@ -86,3 +86,11 @@ def test_scan_shows_each_kind_of_alarm_and_enough_to_know_the_row(oddrow):
     assert len(lines) == 10
     assert 2 <= sum("placeholder" in line for line in lines) < 10
     assert any("C0x00019" in line and "did you mean 'http'?" in line for line in lines)
+
+
+def test_a_column_that_is_mostly_blank_expects_its_filled_values_and_is_not_blamed_for_a_blank():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"x": rng.normal(size=3000), "dose": np.r_[np.linspace(10, 90, 20), np.full(2980, np.nan)]})
+    model = quick(Detector, assume_clean=True).fit(table)
+    assert model.reasons({"x": 0.0, "dose": 9000.0}) == ["dose 9,000 (expected 10 to 90)"]
+    assert not any("is blank" in reason for reason in model.reasons(table.tail(500), only_flagged=False))

@@ -16,7 +16,7 @@ from oddrow.maths.tails import Tail, Tails
 
 _MOST_PLACEHOLDERS = 0.1  # of a column; a commoner one is how the column writes a blank
 _FEWEST_OTHER_VALUES = 5  # distinct; among fewer, 99 is as likely a code or a price
-_DEPTH_ROWS = 4000  # enough to tell how often rows have a far value
+_OFTEN = 0.05  # of the rows
 
 
 class FarValues(Params, frozen=True, dict=True):
@@ -63,20 +63,16 @@ class FarValues(Params, frozen=True, dict=True):
         is_placeholder = is_placeholder.reshape(count, len(placeholders))
         for column in np.flatnonzero(np.isin(numbers, placeholders).any(axis=0)):
             numbers[np.isin(numbers[:, column], placeholders[is_placeholder[column]]), column] = np.nan
-        tails, depth = fit_tails(numbers, known, np.array([one.allowance for one in schema.features[:count]]))
+        tails, allowances = fit_tails(numbers, known), np.array([one.allowance for one in schema.features[:count]])
+        depth = silent_depth(tails, numbers, allowances, _OFTEN)
         had_infinity = np.isinf(raw).any(axis=0).astype(np.float32)
         return cls(tails, depth, had_infinity, placeholders, is_placeholder.T.astype(np.float32))
 
 
-def fit_tails(
-    values: np.ndarray, known: Known, allowances: np.ndarray, least_slope: float = 0.0
-) -> tuple[Tails, np.ndarray]:
-    """Tails that reach to the vouched rows' values, and the depth up to which they are silent."""
+def fit_tails(values: np.ndarray, known: Known, least_slope: float = 0.0) -> Tails:
+    """Tails that reach to the vouched rows' values."""
     tails, vouched = Tails.fit(values, known.may_hold_errors), values[known.is_vouched]
-    tails = Tails(_reaching(tails.upper, vouched, least_slope), _reaching(tails.lower, -vouched, least_slope))
-    with np.errstate(over="ignore"):
-        depths = tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances
-    return tails, allowances + silent_depth(depths, tries=int((allowances <= 0).sum()))
+    return Tails(_reaching(tails.upper, vouched, least_slope), _reaching(tails.lower, -vouched, least_slope))
 
 
 def _reaching(tail: Tail, values: np.ndarray, least_slope: float) -> Tail:

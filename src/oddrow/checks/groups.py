@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from oddrow.checks.far import fit_tails
-from oddrow.checks.strength import DEVIATIONS_PER_STRENGTH, Known
+from oddrow.checks.strength import DEVIATIONS_PER_STRENGTH, Known, silent_depth
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, columns_at, look_up, namespace, only_where
 from oddrow.maths.params import Params
@@ -19,6 +19,7 @@ _SEARCH_ROWS, _SEARCH_CELLS = 5000, 20_000_000  # the second is over all pairs o
 _POOLING = 8.0  # rows' worth of the other groups' spread that each group's own is drawn to
 _LEAST_SPREAD = 0.05  # of the column's; a fixed price may still change a little
 _LEAST_SLOPE = 0.7  # spreads, for one deviation: offsets that are nearly all 0 must not make the tail steep
+_OFTEN, _FEW_ERRORS = 0.01, 5  # a share of the rows, and a number
 _WILD = 1e30  # so far out a value needs no group to be found
 _ALLOWANCE = -0.5  # deviations: unlike a far value, one that is wrong for its group often escapes the method
 _SKEWED = 2.5  # one half of a column this much longer than the other: then it is ratios that matter
@@ -88,7 +89,11 @@ class GroupValues(Params, frozen=True):
             offsets.append(offset)
         (numbers, keys), (knee, floor) = np.array(pairs).T, np.array(shapes).T
         starts = np.cumsum([1.0, *map(len, centres[:-1])])
-        tails, depth = fit_tails(np.array(offsets).T, known, np.full(len(pairs), _ALLOWANCE), _LEAST_SLOPE)
+        # A group often has a second habit, such as a newer price, so only a very few rows are taken for errors.
+        values = np.array(offsets).T
+        tails = fit_tails(values, known._replace(may_hold_errors=False), _LEAST_SLOPE)
+        often = min(max(_OFTEN, _FEW_ERRORS / len(values)), 0.5)
+        depth = silent_depth(tails, values, np.full(len(pairs), _ALLOWANCE), often)
         return cls(numbers, keys, knee, floor, starts, np.concatenate(centres), np.concatenate(gains), tails, depth)
 
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.params import Params
-from oddrow.maths.tails import deviations_at
+from oddrow.maths.tails import Tails, deviations_at
 
 SURE = 2.0
 CERTAIN = 3.0  # of a cell that is wrong by its form, such as a placeholder
 
 _SILENT_SHARE = 0.003  # a value says nothing if chance gives this share of the rows one as far out
 DEVIATIONS_PER_STRENGTH = 0.65  # about what makes a value ten times rarer, three to four deviations out
-_OFTEN = 0.05  # so many rows with a far value are no errors, but the table's way
+_DEPTH_ROWS = 5000  # enough to tell how often rows have a far value
 
 
 class Lift(Params, frozen=True):
@@ -43,10 +43,16 @@ class Known(NamedTuple):
     may_hold_errors: bool
 
 
-def silent_depth(depths: np.ndarray, tries: int) -> float:
-    """The deviations up to which a value says nothing, from the (rows, columns) depths of the training values.
+def silent_depth(tails: Tails, values: np.ndarray, allowances: np.ndarray, often: float) -> np.ndarray:
+    """For each column of the training values, the deviations up to which a value says nothing.
 
-    More columns give chance more tries. Real tails can be heavier than their fit, which the rows then show.
+    More columns give chance more tries. And real tails can be heavier than their fit: if the share `often` of the rows
+    has a value so far out, that is the table's way.
     """
-    by_chance = deviations_at(_SILENT_SHARE / (2 * max(tries, 1)))
-    return max(by_chance, float(np.quantile(depths.max(axis=1, initial=0), 1 - _OFTEN, method="lower")))
+    tries = max(int((allowances <= 0).sum()), 1)
+    with np.errstate(over="ignore"):
+        depths = tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances
+    usual = np.quantile(depths.max(axis=1), 1 - often, method="lower")
+    depth = allowances + max(deviations_at(_SILENT_SHARE / (2 * tries)), float(usual))
+    # Strength must start from 0 at an edge, or rounding could carry a crowd of ties there into an alarm.
+    return np.maximum.reduce([depth, tails.upper.depth, tails.lower.depth])

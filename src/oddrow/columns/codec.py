@@ -17,7 +17,7 @@ from oddrow.maths.arrays import Array
 UNSEEN = -1.0  # the feature of a category's value, or of a word among booleans, that training never showed
 AS_ASKED = "as asked"
 NOISE = "noise: it goes with no other column, so only its own rare or wild values count"
-_CALLED_RARE, _RARER = 0.02, 5  # of all rows; and how many times rarer than the commonest value
+_CALLED_RARE, _RARER = 0.005, 5  # of all rows; and how many times rarer than the commonest value
 
 Range = Sequence[float]  # its two ends
 GraphLookUp = Callable[[Array, Mapping[str, float], float], Array]  # texts, their numbers, and that of any other
@@ -61,7 +61,7 @@ def how_rare(count: int, total: int, commonest: int) -> str:
         return ""
     if count <= 1:
         return "seen only once" if count else "never seen"
-    return f"rare: {count:,} of {total:,} rows" if count < _CALLED_RARE * total else ""
+    return f"rare: {count:,} of {total:,} rows" if count <= max(_CALLED_RARE * total, 2) else ""
 
 
 class Codec(msgspec.Struct, frozen=True, dict=True):

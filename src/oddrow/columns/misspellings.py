@@ -11,6 +11,7 @@ _FEW_ROWS, _FEW_SHARE = 3, 0.01  # and has at most so many rows, or this share o
 # Letters in the word. Short words are often one letter apart by design: 'SVHC' and 'SVHD', 'http' and 'https'.
 _SHORTEST_WORD, _SHORTEST_TO_CHANGE, _SHORTEST_TO_EXTEND = 3, 5, 6
 _CROWDED = 0.3  # with this share of the common values close to another real one, the column holds codes
+_CASE_CODE = re.compile(r"[a-z][A-Z](?![a-z]{2})")  # 'ShADadFf' is a code, and 'PayPal' a word
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -69,6 +70,8 @@ def find_misspellings(counts: Mapping[str, int], vouched: set[str]) -> tuple[lis
     """From a column's values, commonest first: those that can be misspelt, and those that are misspellings."""
     common = [value for value in list(counts)[:_MOST_TARGETS] if counts[value] >= _FEWEST_ROWS]
     targets = [value for value in common if len(value) <= _LONGEST and _WORD.search(value)]
+    if sum(_CASE_CODE.search(value) is not None for value in targets) > 1:
+        return [], set()
     most_rows = max(_FEW_ROWS, _FEW_SHARE * sum(counts.values()))
     speller, wrong, crowded = Speller(targets), set(), set()
     for value, count in counts.items():

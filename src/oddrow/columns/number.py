@@ -71,7 +71,9 @@ class Number(Codec, frozen=True):
     def describe(self, suspect: Suspect) -> Wording | None:
         if math.isnan(suspect.value):
             return self.describe_unread(suspect.cell)
-        remark = "likely a placeholder" if suspect.strength > 1 and suspect.value in PLACEHOLDERS else ""
+        # Among other negative numbers, −1 and −9 are just numbers.
+        is_marker = suspect.value in PLACEHOLDERS and (abs(suspect.value) > 9 or suspect.usual[0] >= 0)
+        remark = "likely a placeholder" if is_marker and suspect.strength > 1 else ""
         return against_range(f"{self.name} {{}}", suspect, self._spell, remark)
 
     def summary(self, usual: Sequence[Range]) -> str:

@@ -50,7 +50,11 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
         shares[:, start : start + last].argmax(axis=1) - 1
         for start, last in zip(lens.starts[blanks:], lens.last_outcomes, strict=True)
     ]
-    ordered, tail = np.sort(np.where(is_blank, median, numbers).T, axis=1), len(features) // 200
+    ordered, last = (
+        np.nan_to_num(np.sort(numbers.T, axis=1)),
+        np.maximum((~is_blank).sum(axis=0) - 1, 0),
+    )  # blanks go last
+    tail = (last + 1) // 200
     return Explainer(
         lens=lens,
         density=single_precision(_fit_numbers(reading.numbers.T, groups, rng)),
@@ -60,8 +64,8 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
         ),
         lowest=reading.numbers.min(axis=1),
         highest=reading.numbers.max(axis=1),
-        range=ordered[:, [0, -1]],
-        usual=ordered[:, [tail, -1 - tail]],
+        range=np.take_along_axis(ordered, np.c_[0 * last, last], axis=1),
+        usual=np.take_along_axis(ordered, np.c_[tail, last - tail], axis=1),
         is_whole=as_single((ordered == ordered.round()).all(axis=1)),
         profile=lens.profile(features),
         families=find_families(features, reading.numbers),

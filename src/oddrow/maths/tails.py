@@ -17,6 +17,7 @@ _EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at o
 _SPAN = 2.0  # deviations, from the innermost of the three quantiles to the edge
 _FEWEST_VALUES = 12  # on one side; with fewer, its tail is taken to be heavy
 _LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 1.5
+_LEAST_SLOPE = 0.45  # of the interquartile range, so that a step past the short side of a skewed column is not far
 _BEND_NOISE = 1.5  # over the root of a side's count: about the bend that chance gives a normal tail
 # Errors are few, lie far out, and leave a gap below them.
 _ERROR_SHARE, _ERROR_COUNT, _ERROR_SHARE_IF_SHORT = 0.02, 20, 0.06
@@ -74,10 +75,15 @@ class Tails(Params, frozen=True):
         step = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
         step = np.where(np.isfinite(step), step, np.fmax(np.abs(ordered[:, 0]), 1.0))  # a constant's is its own size
         sides = _Side(ordered, filled, step, sign=1), _Side(ordered, filled, step, sign=-1)
-        if may_hold_errors:
-            for side in sides:
+        tails = []
+        for side, other in (sides, sides[::-1]):
+            # Refunds are as wild as payments, though they are too few to show it.
+            crosses_zero = (side.median < 0) & (side.median + side.distances(np.full(len(filled), 2)) > 0)
+            side.least_bend = np.where(crosses_zero, other.tail(other.edge_rank).bend, _LEAST_BEND)
+            if may_hold_errors:
                 side.drop_errors()
-        return cls(*(side.tail(side.edge_rank) for side in sides))
+            tails.append(side.tail(side.edge_rank))
+        return cls(*tails)
 
 
 class _Side:
@@ -88,7 +94,9 @@ class _Side:
         middle = np.nan_to_num(np.take_along_axis(ordered, (self.filled[:, None] - 1) // 2, axis=1))
         self.median = sign * middle[:, 0]
         self.count = np.count_nonzero(ordered > middle if sign > 0 else ordered < middle, axis=1)
-        self.dropped = np.zeros(len(ordered), int)
+        self.dropped, self.least_bend = np.zeros(len(ordered), int), np.full(len(ordered), _LEAST_BEND)
+        quartiles = np.take_along_axis(ordered, np.c_[self.filled // 4, (3 * self.filled - 1) // 4], axis=1)
+        self.least_slope = _LEAST_SLOPE * np.nan_to_num(quartiles[:, 1] - quartiles[:, 0])
         # The column's resolution, without which ties would make a tail look as if it had ended.
         self.step = np.maximum(step, _FINEST)
         # A side without values borrows its unit from the other.
@@ -109,6 +117,7 @@ class _Side:
         count, is_empty = np.maximum(self.count, 1), self.count == 0
         rank = np.minimum(np.round(edge_rank), np.ceil(count / 2))
         depth, start = (_deviations_at(np.minimum(at / (self.filled + 1), 0.5)) for at in (rank, count))
+        depth = np.minimum(depth, deviations_at(_EDGE_SHARE))  # where a side is empty, or nearly
         half = np.clip(depth - start, 0.1, _SPAN) / 2
         inner, middle = self.distances(_share_beyond(np.array([depth - 2 * half, depth - half])) * (self.filled + 1))
         outer, step = self.distances(rank) * ~is_empty, np.where(is_empty, self.spare_unit, self.step)
@@ -116,9 +125,11 @@ class _Side:
         bend = np.clip(np.log(growth) / half - _BEND_NOISE / np.sqrt(count), _LEAST_BEND, _MOST_BEND)
         slope = (outer - middle) * bend / -np.expm1(-bend * half)
         is_thin = self.count < _FEWEST_VALUES
-        least = np.maximum(step, outer / np.maximum(depth, 1) / 2)
+        least = np.maximum.reduce([step, outer / np.maximum(depth, 1) / 2, self.least_slope])
         slope = np.maximum(np.where(is_thin, outer * _HEAVY_BEND, slope), least)
-        return Tail(self.median + outer, depth, slope, np.where(is_thin, _HEAVY_BEND, bend))
+        return Tail(
+            self.median + outer, depth, slope, np.maximum(np.where(is_thin, _HEAVY_BEND, bend), self.least_bend)
+        )
 
     def drop_errors(self) -> None:
         """More errors than the edge's rank would pass for a tail, so those beyond a wide gap are left out first."""

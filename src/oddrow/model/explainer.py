@@ -212,6 +212,11 @@ class Explainer(Params, frozen=True):
         starts = self.lens.starts[len(self.lens.blank_columns) :]
         return np.r_[numbers, np.add.reduceat(change[3 * count :], starts) / 2 if len(starts) else []]
 
+    def blank_shares(self) -> np.ndarray:
+        """For each feature, the share of training rows in which it is NaN."""
+        count = len(self.lens.median)
+        return np.r_[self.profile[2 * count : 3 * count], np.zeros(len(self.lens.last_outcomes))]
+
     def usual_ranges(self) -> list[list[float]]:
         """For each feature, the middle of its training values. A category's is empty."""
         return self.usual.tolist() + [[]] * len(self.lens.last_outcomes)

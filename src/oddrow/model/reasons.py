@@ -65,13 +65,18 @@ def find_reasons(
     is_guilty = np.where(
         strengths[:, :1] >= SURE, strengths >= 1, strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)
     )
-    expected = np.where(keys[..., None] >= 0, findings["expected"], explainer.expect(features, slots))
+    no_ranges = np.full((len(schema.categories), 2), np.nan)
+    seen = np.r_[explainer.range, no_ranges][slots]
+    in_group = findings["expected"].clip(seen[..., :1], seen[..., 1:])
+    expected = np.where(keys[..., None] >= 0, in_group, explainer.expect(features, slots))
     usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
     cells_of, families = cache(cells_of), explainer.families.tolist()
 
     # A number within both of its ranges has nothing to tell, and most are, so their codecs are not asked.
-    ends = np.r_[explainer.usual, np.full((len(schema.categories), 2), np.nan)][slots]
+    ends = np.r_[explainer.usual, no_ranges][slots]
     is_quiet = (values >= np.maximum(ends, expected)[..., 0]) & (values <= np.minimum(ends, expected)[..., 1])
+    # Nor has a blank, where blanks are usual.
+    is_quiet |= np.isnan(values) & (strengths == 0) & (explainer.blank_shares()[slots] > np.where(is_guilty, 0.5, 0.05))
     is_asked = ~is_quiet & (is_guilty | (np.arange(slots.shape[1]) < _MOST))
     asked = (table[is_asked].tolist() for table in (slots, values, expected, keys, strengths, is_guilty))
     told: list[list[_Told]] = [[] for _ in features]

@@ -12,6 +12,7 @@ from oddrow.model.reasons import in_words
 from oddrow.triage.findings import Cause
 
 _MOST_ALIKE = 2  # rows with one cause, before other causes have their turn
+_PLAIN = 1e-4  # a p-value
 _CHOSEN_FROM = 1000  # flagged rows
 
 
@@ -48,9 +49,17 @@ class Oddest:
         seen: Counter[Cause] = Counter()
         turns = []
         for row in ranked:
-            turns.append((not row.is_flagged, seen[row.cause] // _MOST_ALIKE))
+            turns.append(self._turn(row, alike=seen[row.cause]))
             seen[row.cause] += 1
         return [ranked[at] for at in sorted(sorted(range(len(ranked)), key=turns.__getitem__)[: self.most])]
+
+    def _turn(self, row: OddRow, alike: int) -> int:
+        """Plain errors get up to half the list for each cause, as variety is no reason to show marginal rows."""
+        if not row.is_flagged:
+            return 4
+        if row.p_value <= _PLAIN and alike < max(self.most // 2, _MOST_ALIKE):
+            return 0 if alike < _MOST_ALIKE else 1
+        return 2 if alike < _MOST_ALIKE else 3
 
     @property
     def _room(self) -> int:
