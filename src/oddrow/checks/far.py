@@ -6,16 +6,17 @@ from typing import Annotated, Self
 import numpy as np
 from msgspec.structs import replace
 
-from oddrow.checks.strength import CERTAIN, DEVIATIONS_PER_STRENGTH, Known, silent_depth
+from oddrow.checks.strength import CERTAIN, Known, silent_depth
 from oddrow.columns.number import PLACEHOLDERS
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, namespace, only_where
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
-from oddrow.maths.tails import Tail, Tails
+from oddrow.maths.tails import EDGE_SHARE, Tail, Tails
 
 _MOST_PLACEHOLDERS = 0.1  # of a column; a commoner one is how the column writes a blank
 _FEWEST_OTHER_VALUES = 5  # distinct; among fewer, 99 is as likely a code or a price
+_DEVIATIONS_PER_STRENGTH = 0.65  # about what makes a value ten times rarer, three to four deviations out
 _OFTEN = 0.05  # of the rows
 
 
@@ -25,7 +26,7 @@ class FarValues(Params, frozen=True, dict=True):
     had_infinity: Annotated[Array, "numbers"]  # then infinity is a blank, and not an extreme value
     placeholders: Annotated[Array, "placeholders"]
     is_placeholder: Annotated[Array, "placeholders numbers"]  # 1 where the column's real values are nowhere near it
-    deviations_per_strength: float = DEVIATIONS_PER_STRENGTH
+    deviations_per_strength: float = _DEVIATIONS_PER_STRENGTH
     placeholder_strength: float = CERTAIN
 
     def strengths(self, numbers: Array) -> Array:
@@ -69,9 +70,9 @@ class FarValues(Params, frozen=True, dict=True):
         return cls(tails, depth, had_infinity, placeholders, is_placeholder.T.astype(np.float32))
 
 
-def fit_tails(values: np.ndarray, known: Known, least_slope: float = 0.0) -> Tails:
+def fit_tails(values: np.ndarray, known: Known, least_slope: float = 0.0, edge_share: float = EDGE_SHARE) -> Tails:
     """Tails that reach to the vouched rows' values."""
-    tails, vouched = Tails.fit(values, known.may_hold_errors), values[known.is_vouched]
+    tails, vouched = Tails.fit(values, known.may_hold_errors, edge_share), values[known.is_vouched]
     return Tails(_reaching(tails.upper, vouched, least_slope), _reaching(tails.lower, -vouched, least_slope))
 
 

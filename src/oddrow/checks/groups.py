@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 
 from oddrow.checks.far import fit_tails
-from oddrow.checks.strength import DEVIATIONS_PER_STRENGTH, Known, silent_depth
+from oddrow.checks.strength import Known, silent_depth
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, columns_at, look_up, namespace, only_where
 from oddrow.maths.params import Params
@@ -19,9 +19,10 @@ _SEARCH_ROWS, _SEARCH_CELLS = 5000, 20_000_000  # the second is over all pairs o
 _POOLING = 8.0  # rows' worth of the other groups' spread that each group's own is drawn to
 _LEAST_SPREAD = 0.05  # of the column's; a fixed price may still change a little
 _LEAST_SLOPE = 0.7  # spreads, for one deviation: offsets that are nearly all 0 must not make the tail steep
-_OFTEN, _FEW_ERRORS = 0.01, 5  # a share of the rows, and a number
+_OFTEN, _FEW_ERRORS = 0.02, 5  # a share of the rows, and a number
 _WILD = 1e30  # so far out a value needs no group to be found
-_ALLOWANCE = -0.5  # deviations: unlike a far value, one that is wrong for its group often escapes the method
+# Unlike a far value, one that is wrong for its group often escapes the method, so it counts sooner.
+_ALLOWANCE, _EDGE_SHARE, _DEVIATIONS_PER_STRENGTH = -0.7, 0.01, 0.5
 _SKEWED = 2.5  # one half of a column this much longer than the other: then it is ratios that matter
 
 
@@ -44,7 +45,7 @@ class GroupValues(Params, frozen=True):
     gains: Annotated[Array, "groups"]  # 1 / spread, and 0 for a group without a habit
     tails: Tails  # of the offsets
     silent_depth: Annotated[Array, "pairs"]
-    deviations_per_strength: float = DEVIATIONS_PER_STRENGTH
+    deviations_per_strength: float = _DEVIATIONS_PER_STRENGTH
 
     def strengths(self, features: Array) -> Array:
         """(rows, pairs)."""
@@ -62,7 +63,7 @@ class GroupValues(Params, frozen=True):
         """The range of nearly all of each row's group; (rows, pairs, 2)."""
         at = (features[:, self.keys] + self.starts).astype(int)
         spreads = 1 / np.where(self.gains[at] > 0, self.gains[at], 1)
-        ends = self.centres[at, None] + spreads[..., None] * np.array(self.tails.ends(0)).T
+        ends = self.centres[at, None] + spreads[..., None] * np.array(self.tails.ends(0.0)).T
         return np.maximum(np.sinh(ends.clip(-70, 70)), self.floor[:, None]) * self.knee[:, None]
 
     def _offsets(self, features: Array) -> Array:
@@ -74,7 +75,9 @@ class GroupValues(Params, frozen=True):
         return (softened - look_up(self.centres, at)) * look_up(self.gains, at)
 
     def _strengths_of(self, offsets: Array) -> Array:
-        return namespace(offsets).maximum((self.tails(offsets) - self.silent_depth) / self.deviations_per_strength, 0.0)
+        """Quick to raise an alarm, and slow to be sure of an error."""
+        xp, steps = namespace(offsets), (self.tails(offsets) - self.silent_depth) / self.deviations_per_strength
+        return xp.minimum(xp.maximum(steps, 0.0), 1.0) + xp.log(xp.maximum(steps, 1.0)) / 2
 
     @classmethod
     def fit(cls, schema: Schema, known: Known, pairs: list[Pair]) -> Self:
@@ -91,7 +94,7 @@ class GroupValues(Params, frozen=True):
         starts = np.cumsum([1.0, *map(len, centres[:-1])])
         # A group often has a second habit, such as a newer price, so only a very few rows are taken for errors.
         values = np.array(offsets).T
-        tails = fit_tails(values, known._replace(may_hold_errors=False), _LEAST_SLOPE)
+        tails = fit_tails(values, known._replace(may_hold_errors=False), _LEAST_SLOPE, _EDGE_SHARE)
         often = min(max(_OFTEN, _FEW_ERRORS / len(values)), 0.5)
         depth = silent_depth(tails, values, np.full(len(pairs), _ALLOWANCE), often)
         return cls(numbers, keys, knee, floor, starts, np.concatenate(centres), np.concatenate(gains), tails, depth)

@@ -16,7 +16,6 @@ SURE = 2.0
 CERTAIN = 3.0  # of a cell that is wrong by its form, such as a placeholder
 
 _SILENT_SHARE = 0.003  # a value says nothing if chance gives this share of the rows one as far out
-DEVIATIONS_PER_STRENGTH = 0.65  # about what makes a value ten times rarer, three to four deviations out
 _DEPTH_ROWS = 5000  # enough to tell how often rows have a far value
 
 

@@ -13,7 +13,7 @@ from oddrow.maths.arrays import Array, clamp, namespace
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
 
-_EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
+EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
 _SPAN = 2.0  # deviations, from the innermost of the three quantiles to the edge
 _FEWEST_VALUES = 12  # on one side; with fewer, its tail is taken to be heavy
 _LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 1.5
@@ -67,14 +67,14 @@ class Tails(Params, frozen=True):
         return -self.lower.value_at(deviations), self.upper.value_at(deviations)
 
     @classmethod
-    def fit(cls, values: np.ndarray, may_hold_errors: bool) -> Self:
+    def fit(cls, values: np.ndarray, may_hold_errors: bool, edge_share: float = EDGE_SHARE) -> Self:
         """For the columns of a matrix, with NaN for a blank."""
         ordered = np.sort(finite(values).T, axis=1)  # blanks go last
         filled = np.count_nonzero(~np.isnan(ordered), axis=1)
         gaps = np.diff(ordered, axis=1)
         step = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
         step = np.where(np.isfinite(step), step, np.fmax(np.abs(ordered[:, 0]), 1.0))  # a constant's is its own size
-        sides = _Side(ordered, filled, step, sign=1), _Side(ordered, filled, step, sign=-1)
+        sides = [_Side(ordered, filled, step, sign, edge_share) for sign in (1, -1)]
         tails = []
         for side, other in (sides, sides[::-1]):
             # Refunds are as wild as payments, though they are too few to show it.
@@ -89,7 +89,8 @@ class Tails(Params, frozen=True):
 class _Side:
     """The values on one side of each column's median, by rank: 1 is the farthest."""
 
-    def __init__(self, ordered: np.ndarray, filled: np.ndarray, step: np.ndarray, sign: int) -> None:
+    def __init__(self, ordered: np.ndarray, filled: np.ndarray, step: np.ndarray, sign: int, edge_share: float) -> None:
+        self.edge_share = edge_share
         self.ordered, self.filled, self.sign = ordered, np.maximum(filled, 1), sign
         middle = np.nan_to_num(np.take_along_axis(ordered, (self.filled[:, None] - 1) // 2, axis=1))
         self.median = sign * middle[:, 0]
@@ -105,7 +106,7 @@ class _Side:
 
     @property
     def edge_rank(self) -> np.ndarray:
-        return np.maximum(_EDGE_RANK, _EDGE_SHARE * self.filled)
+        return np.maximum(_EDGE_RANK, self.edge_share * self.filled)
 
     def distances(self, ranks: np.ndarray) -> np.ndarray:
         """From the median, for (k, columns) or (columns,) ranks."""
@@ -117,7 +118,7 @@ class _Side:
         count, is_empty = np.maximum(self.count, 1), self.count == 0
         rank = np.minimum(np.round(edge_rank), np.ceil(count / 2))
         depth, start = (_deviations_at(np.minimum(at / (self.filled + 1), 0.5)) for at in (rank, count))
-        depth = np.minimum(depth, deviations_at(_EDGE_SHARE))  # where a side is empty, or nearly
+        depth = np.minimum(depth, deviations_at(self.edge_share))  # where a side is empty, or nearly
         half = np.clip(depth - start, 0.1, _SPAN) / 2
         inner, middle = self.distances(_share_beyond(np.array([depth - 2 * half, depth - half])) * (self.filled + 1))
         outer, step = self.distances(rank) * ~is_empty, np.where(is_empty, self.spare_unit, self.step)
