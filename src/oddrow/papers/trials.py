@@ -47,8 +47,9 @@ class Schedule:
         return rows[:_QUICK_ROWS] if self.is_quick else rows
 
     def applied(self, estimator: OutlierEstimator, seed: int, is_small: bool = False) -> OutlierEstimator:
-        # The papers train on every row that they are given, so none is set aside.
-        settings: dict[str, Any] = {"random_state": seed, "verbose": False, "assume_clean": True}
+        settings: dict[str, Any] = {"random_state": seed, "verbose": False}
+        if estimator.method != "detector":  # the papers train on every row that they are given
+            settings["assume_clean"] = True
         is_trained = isinstance(estimator, NetworkEstimator) and estimator.epochs != 0
         if is_trained and (self.epochs or self.is_quick):
             settings["epochs"] = self.epochs or (_QUICK_EPOCHS_WHEN_SMALL if is_small else _QUICK_EPOCHS)
