@@ -75,6 +75,14 @@ def test_days_and_months_are_told_apart_though_no_day_is_past_the_twelfth(patter
     assert last - first == 9 * 86_400
 
 
+@pytest.mark.parametrize("pattern", ["%m/%d/%Y %H:%M", "%d/%m/%Y %H:%M"])
+def test_a_guess_at_the_order_is_stated_and_later_days_still_read(pattern):
+    rng = np.random.default_rng(0)
+    model = quick(Detector).fit({"at": spelled(np.arange(200) * 60, pattern), "x": rng.normal(size=200)})
+    assert model.columns_["at"].why.endswith("though no cell settles that")
+    assert model.predict({"at": spelled([20 * 86_400], pattern), "x": [0.0]}) == 1
+
+
 @pytest.mark.parametrize("pattern", [PLAIN[1], "%b %d %H:%M:%S", "%H:%M:%S", "%Y-%m-%d", "%Y-%m", "%b %Y", "%Y%m%d"])
 @pytest.mark.parametrize("span", [3600, 9 * 86_400])
 def test_that_time_has_moved_on_is_never_odd(pattern, span):

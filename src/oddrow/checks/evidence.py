@@ -16,8 +16,10 @@ _MOST_ROWS = 20_000  # for the tails of numbers; rare values are counted over al
 
 
 def no_findings(features: np.ndarray) -> np.ndarray:
-    """A record for each cell. Where a number is odd only for its group, `key` is the slot of the category that names
-    the group, and `expected` the group's range."""
+    """A record for each cell.
+
+    Where a number is odd only for its group, `key` is the slot of the group's category, and `expected` its range.
+    """
     findings = np.zeros(features.shape, [("strength", np.float32), ("key", np.int32), ("expected", float, 2)])
     findings["key"] = -1
     return findings

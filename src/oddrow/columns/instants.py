@@ -73,7 +73,16 @@ def read_instants(cells: pl.Series, is_day_first: bool) -> Instants:
 
 def has_a_time(texts: list[str]) -> bool:
     """Whether any of a few texts has the shape of one."""
-    return any(format_of(shape, True) for shape in _shapes_of(_tidied(pl.Series(texts, dtype=pl.String))))
+    return any(_formats_of(texts, is_day_first=True))
+
+
+def depends_on_order(texts: list[str]) -> bool:
+    """Whether a few texts would be read differently with days first than with months first."""
+    return _formats_of(texts, is_day_first=True) != _formats_of(texts, is_day_first=False)
+
+
+def _formats_of(texts: list[str], is_day_first: bool) -> list[Format | None]:
+    return [format_of(shape, is_day_first) for shape in _shapes_of(_tidied(pl.Series(texts, dtype=pl.String)))]
 
 
 @lru_cache(maxsize=1024)

@@ -136,10 +136,8 @@ class Survey:
         if are_truths and self._plain.is_in([0.0, 1.0]).all():
             return Notation(is_truth_words=True)
         filled = self._plain.count() + sum(count for _, count in found)
-        could_be = (
-            self.chosen or self._plain.count() or any(map(_could_be_a_number, _spread([text for text, _ in found])))
-        )
-        if found and not could_be:
+        are_words = not any(map(_could_be_a_number, _spread([text for text, _ in found])))
+        if found and are_words and not (self.chosen or self._plain.count()):
             return None
         strays = {
             unit: sum(count for text, count in found if spelling.number_of(text, unit) is None)

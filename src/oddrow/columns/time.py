@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from oddrow.columns.amounts import DURATION, length_of_time
 from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
-from oddrow.columns.instants import DAY, YEAR, Instants, has_a_time, read_instants
+from oddrow.columns.instants import DAY, YEAR, Instants, depends_on_order, has_a_time, read_instants
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, report_strays
 from oddrow.columns.survey import MOSTLY, PROBE, Notation, Survey
@@ -40,6 +40,7 @@ _SOUND, _BLANK, _IMPOSSIBLE, _REVERSED = range(4)
 
 class Time(Codec, frozen=True):
     is_day_first: bool
+    is_order_open: bool  # no training cell settled it, so a cell that reads only the other way round is read so
     offset: float  # of the clock by which hours and weekdays are told, in seconds east of UTC
     seen: tuple[float, float] | None  # the first and last sound times in training, if they have years
     margin: float  # how far outside those a time may be
@@ -59,7 +60,7 @@ class Time(Codec, frozen=True):
     def decide(cls, survey: Survey) -> Self | None:
         if survey.chosen or (found := _read(survey)) is None:
             return None
-        is_day_first, (seconds, lacks, offset) = found
+        is_day_first, is_order_open, (seconds, lacks, offset) = found
         filled = seconds[~np.isnan(seconds)]
         seen, has_years = _sound_range(filled), lacks in ("", "day")
         if survey.declared is None and not _YEARS[0] < 1970 + np.median(filled) / YEAR < _YEARS[1]:
@@ -73,11 +74,13 @@ class Time(Codec, frozen=True):
         has_days = days > _DAYS_FOR_HOURS and (span >= _DAYS_FOR_HOURS or lacks == "date")
         has_hours = has_days and len(np.unique(local % DAY)) > 1
         has_weekdays = not lacks and span >= _DAYS_FOR_WEEKDAYS and days >= _DAYS_FOR_WEEKDAYS / 2
+        guess = f", taken as {'day' if is_day_first else 'month'} first, though no cell settles that"
         return cls(
             survey.name,
-            "declared a time" if survey.declared == "time" else "times",
+            ("declared a time" if survey.declared == "time" else "times") + guess * is_order_open,
             survey.spelling,
             is_day_first,
+            is_order_open,
             offset,
             seen=seen if has_years else None,
             margin=_MARGIN if survey.is_whole_table else _GRACE,
@@ -112,6 +115,9 @@ class Time(Codec, frozen=True):
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
         seconds = read_instants(cells, self.is_day_first).seconds
         unread = np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())
+        if self.is_order_open and len(unread):
+            seconds[unread] = read_instants(cells.gather(unread), not self.is_day_first).seconds
+            unread = unread[np.isnan(seconds[unread])]
         report_strays(cells, unread, lambda cell: not self.spelling.is_blank(cell), "time", place)
         return (seconds,)
 
@@ -220,8 +226,8 @@ def _link(later: np.ndarray, earlier: np.ndarray) -> tuple[float, bool, bool] | 
     return (spread, bool(has_gap), bool(has_order)) if has_gap or has_order else None
 
 
-def _read(survey: Survey) -> tuple[bool, Instants] | None:
-    """Whether days come before months, and the column's times; None if it holds none."""
+def _read(survey: Survey) -> tuple[bool, bool, Instants] | None:
+    """Whether days come before months, whether that is a guess, and the column's times; None if it holds none."""
     cells, words = survey.cells, words_of(survey.name)
     if survey.declared not in (None, "time") or cells.dtype == pl.Categorical:
         return None
@@ -243,7 +249,8 @@ def _read(survey: Survey) -> tuple[bool, Instants] | None:
         return None
     # Where both orders read every cell, the wrong one scatters a run of days over the months.
     first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
-    return first, read_instants(cells, first)
+    is_open = counts[False] == counts[True] and depends_on_order(survey.glimpse)
+    return first, is_open, read_instants(cells, first)
 
 
 def _scatter(seconds: np.ndarray) -> float:

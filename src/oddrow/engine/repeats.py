@@ -17,7 +17,7 @@ from oddrow.tables.source import Chunk
 
 _FEW_ROWS, _FEW_SHARE = 6, 0.01  # with more repeats than both, they are the table's habit
 _BY_CHANCE = 0.05  # of the repeats found, at most, may be expected of chance
-_MOST_ROWS = 5_000_000  # two hashes of each are held in memory
+_MOST_ROWS = 5_000_000  # two hashes and an identifier of each are held in memory
 
 
 def find_repeats(runner: Runner, sample: Sample, schema: Schema) -> Repeats | None:
@@ -36,17 +36,20 @@ def find_repeats(runner: Runner, sample: Sample, schema: Schema) -> Repeats | No
         return None
     if _chance_repeats(sample.rows, content) * (total / sample.rows.height) ** 2 > _BY_CHANCE * count:
         return None
-    rows = rows.filter(pl.col("content").is_duplicated())
-    rows = rows.with_columns(
-        first=pl.col("whole").first().over("content"), original=pl.col("name").first().over("content")
-    )
-    reasons = {
-        whole: "entered twice" + ("" if whole == first else f" (the same as {identifiers[0]} {quoted(original)})")
-        for whole, first, original in rows.filter(~pl.col("content").is_first_distinct())[
-            "whole", "first", "original"
-        ].rows()
-    }
-    return Repeats((*content, *identifiers), reasons)
+    return Repeats((*content, *identifiers), _reasons(rows, identifiers))
+
+
+def _reasons(rows: pl.DataFrame, identifiers: Sequence[str]) -> dict[int, str]:
+    originals: dict[int, tuple[int, str]] = {}
+    reasons = {}
+    for content, whole, name in rows.filter(pl.col("content").is_duplicated()).rows():
+        if content not in originals:
+            originals[content] = whole, name
+        elif whole == originals[content][0]:
+            reasons[whole] = "entered twice"
+        else:
+            reasons[whole] = f"entered twice (the same as {identifiers[0]} {quoted(originals[content][1])})"
+    return reasons
 
 
 def _hashed(rows: pl.DataFrame, content: Sequence[str], identifiers: Sequence[str]) -> pl.DataFrame:

@@ -70,15 +70,12 @@ class Tails(Params, frozen=True):
     def fit(cls, values: np.ndarray, may_hold_errors: bool, edge_share: float = EDGE_SHARE) -> Self:
         """For the columns of a matrix, with NaN for a blank."""
         ordered = np.sort(finite(values).T, axis=1)  # blanks go last
-        filled = np.count_nonzero(~np.isnan(ordered), axis=1)
-        gaps = np.diff(ordered, axis=1)
-        step = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
-        step = np.where(np.isfinite(step), step, np.fmax(np.abs(ordered[:, 0]), 1.0))  # a constant's is its own size
-        sides = [_Side(ordered, filled, step, sign, edge_share) for sign in (1, -1)]
+        step = _resolution(ordered)
+        sides = [_Side(ordered, step, sign, edge_share) for sign in (1, -1)]
         tails = []
         for side, other in (sides, sides[::-1]):
             # Refunds are as wild as payments, though they are too few to show it.
-            crosses_zero = (side.median < 0) & (side.median + side.distances(np.full(len(filled), 2)) > 0)
+            crosses_zero = (side.median < 0) & (side.median + side.distances(np.full(len(step), 2)) > 0)
             side.least_bend = np.where(crosses_zero, other.tail(other.edge_rank).bend, _LEAST_BEND)
             if may_hold_errors:
                 side.drop_errors()
@@ -86,23 +83,31 @@ class Tails(Params, frozen=True):
         return cls(*tails)
 
 
+def _resolution(ordered: np.ndarray) -> np.ndarray:
+    """The smallest step of each column, without which ties would make a tail look as if it had ended."""
+    gaps = np.diff(ordered, axis=1)
+    smallest = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
+    own_size = np.fmax(np.abs(ordered[:, 0]), 1.0)  # for a constant
+    return np.maximum(np.where(np.isfinite(smallest), smallest, own_size), _FINEST)
+
+
 class _Side:
     """The values on one side of each column's median, by rank: 1 is the farthest."""
 
-    def __init__(self, ordered: np.ndarray, filled: np.ndarray, step: np.ndarray, sign: int, edge_share: float) -> None:
-        self.edge_share = edge_share
-        self.ordered, self.filled, self.sign = ordered, np.maximum(filled, 1), sign
-        middle = np.nan_to_num(np.take_along_axis(ordered, (self.filled[:, None] - 1) // 2, axis=1))
-        self.median = sign * middle[:, 0]
-        self.count = np.count_nonzero(ordered > middle if sign > 0 else ordered < middle, axis=1)
-        self.dropped, self.least_bend = np.zeros(len(ordered), int), np.full(len(ordered), _LEAST_BEND)
-        quartiles = np.take_along_axis(ordered, np.c_[self.filled // 4, (3 * self.filled - 1) // 4], axis=1)
-        self.least_slope = _LEAST_SLOPE * np.nan_to_num(quartiles[:, 1] - quartiles[:, 0])
-        # The column's resolution, without which ties would make a tail look as if it had ended.
-        self.step = np.maximum(step, _FINEST)
-        # A side without values borrows its unit from the other.
-        across = np.nan_to_num(np.take_along_axis(ordered, self.filled[:, None] - 1, axis=1) - ordered[:, :1])[:, 0]
-        self.spare_unit = np.maximum(across, self.step)
+    def __init__(self, ordered: np.ndarray, step: np.ndarray, sign: int, edge_share: float) -> None:
+        """`ordered` has a row for each column, with blanks last. `sign` is 1 for the upper side, else −1."""
+        self.ordered, self.step, self.sign, self.edge_share = ordered, step, sign, edge_share
+        self.filled = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1), 1)
+        low, lower, middle, upper, high = (self._quantile(share) for share in (0, 0.25, 0.5, 0.75, 1))
+        self.median = sign * middle
+        self.count = np.count_nonzero(sign * ordered > self.median[:, None], axis=1)
+        self.dropped = np.zeros(len(ordered), int)  # errors, which `count` leaves out
+        self.least_bend = np.full(len(ordered), _LEAST_BEND)
+        self.least_slope = _LEAST_SLOPE * (upper - lower)
+        self.spare_unit = np.maximum(high - low, step)  # for a side without values
+
+    def _quantile(self, share: float) -> np.ndarray:
+        return np.nan_to_num(self.ordered[np.arange(len(self.ordered)), (share * (self.filled - 1)).astype(int)])
 
     @property
     def edge_rank(self) -> np.ndarray:
@@ -115,6 +120,7 @@ class _Side:
         return np.nan_to_num(self.sign * self.ordered[np.arange(len(self.ordered)), at] - self.median)
 
     def tail(self, edge_rank: np.ndarray) -> Tail:
+        """Through three values, `half` deviations apart. The ratio of the two steps between them gives the bend."""
         count, is_empty = np.maximum(self.count, 1), self.count == 0
         rank = np.minimum(np.round(edge_rank), np.ceil(count / 2))
         depth, start = (_deviations_at(np.minimum(at / (self.filled + 1), 0.5)) for at in (rank, count))
@@ -128,9 +134,8 @@ class _Side:
         is_thin = self.count < _FEWEST_VALUES
         least = np.maximum.reduce([step, outer / np.maximum(depth, 1) / 2, self.least_slope])
         slope = np.maximum(np.where(is_thin, outer * _HEAVY_BEND, slope), least)
-        return Tail(
-            self.median + outer, depth, slope, np.maximum(np.where(is_thin, _HEAVY_BEND, bend), self.least_bend)
-        )
+        bend = np.maximum(np.where(is_thin, _HEAVY_BEND, bend), self.least_bend)
+        return Tail(self.median + outer, depth, slope, bend)
 
     def drop_errors(self) -> None:
         """More errors than the edge's rank would pass for a tail, so those beyond a wide gap are left out first."""
@@ -140,7 +145,7 @@ class _Side:
             return
         rough, ranks = self.tail(most + 1), np.arange(1, most.max() + 2)[:, None]
         with np.errstate(over="ignore"):
-            depths = np.maximum(rough(self.median + self.distances(ranks + 0 * most)), rough.depth)
+            depths = np.maximum(rough(self.median + self.distances(ranks)), rough.depth)
         is_cut = (depths[:-1] > _ERROR_DEPTH) & (depths[:-1] - depths[1:] > _ERROR_GAP) & (ranks[:-1] <= most)
         self.dropped = (is_cut * ranks[:-1]).max(axis=0)
         self.count = self.count - self.dropped

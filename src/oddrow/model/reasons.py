@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,12 @@ _MOST, _LOOKED_AT = 3, 6  # reasons for a row, and columns that they are chosen 
 _DIGITS = 5  # of a number that is only shown
 _GUILTY = 1.5  # blame that a further column needs before it is named
 _BLAME_PER_STRENGTH = 20.0  # so that a cell that raised the alarm by itself comes first
+_OFTEN_BLANK, _MOSTLY_BLANK = (
+    0.05,
+    0.5,
+)  # beyond the first a blank needs blame to be named, and beyond the second never is
+
+CellsOf = Callable[[int], Sequence[object]]  # from a used column to the rows' cells, as the user wrote them
 
 
 class Reason(NamedTuple):
@@ -38,6 +44,43 @@ class _Told(NamedTuple):
     wording: Wording
 
 
+class _Candidates(NamedTuple):
+    """Each row's most blamed columns, and facts about the most blamed feature of each; (rows, candidates)."""
+
+    columns: np.ndarray
+    slots: np.ndarray
+    values: np.ndarray
+    expected: np.ndarray  # with the two ends along a last axis
+    keys: np.ndarray  # the slot of the group that `expected` is for, or −1
+    strengths: np.ndarray
+    is_guilty: np.ndarray
+
+    @classmethod
+    def of(cls, schema: Schema, explainer: Explainer, features: np.ndarray, findings: np.ndarray) -> Self:
+        blame = blame_of(explainer, features, findings["strength"])
+        by_column = schema.by_column(blame)
+        columns = np.argsort(-by_column, axis=1, kind="stable")[:, :_LOOKED_AT]
+        slots, ranked = _most_blamed_slots(schema, blame, columns), np.take_along_axis(by_column, columns, axis=1)
+        findings, values = (np.take_along_axis(table, slots, axis=1) for table in (findings, features))
+        strengths, keys = findings["strength"], findings["key"]
+        # Beside a plain error, other cells look out of place only because of it.
+        is_blamed = ranked >= np.maximum(_GUILTY, ranked[:, :1] / 4)
+        is_guilty = np.where(strengths[:, :1] >= SURE, strengths >= 1, is_blamed)
+        seen = _for_each_feature(explainer.range, explainer)[slots]
+        in_group = findings["expected"].clip(seen[..., :1], seen[..., 1:])
+        expected = np.where(keys[..., None] >= 0, in_group, explainer.expect(features, slots))
+        return cls(columns, slots, values, expected, keys, strengths, is_guilty)
+
+    def may_tell(self, explainer: Explainer) -> np.ndarray:
+        """Not a number within both of its ranges, as most are, nor a blank where blanks are usual."""
+        usual = _for_each_feature(explainer.usual, explainer)[self.slots]
+        low, high = np.maximum(usual, self.expected)[..., 0], np.minimum(usual, self.expected)[..., 1]
+        is_often_blank = explainer.blank_shares()[self.slots] > np.where(self.is_guilty, _MOSTLY_BLANK, _OFTEN_BLANK)
+        is_usual_blank = np.isnan(self.values) & (self.strengths == 0) & is_often_blank
+        is_early = np.arange(self.slots.shape[1]) < _MOST
+        return (self.is_guilty | is_early) & ~((self.values >= low) & (self.values <= high)) & ~is_usual_blank
+
+
 def in_words(reasons: list[Reason]) -> str:
     return "; ".join(reason.text for reason in reasons)
 
@@ -48,60 +91,48 @@ def blame_of(explainer: Explainer, features: np.ndarray, strengths: np.ndarray) 
 
 
 def find_reasons(
-    schema: Schema,
-    explainer: Explainer,
-    features: np.ndarray,
-    findings: np.ndarray,
-    cells_of: Callable[[int], Sequence[object]],
+    schema: Schema, explainer: Explainer, features: np.ndarray, findings: np.ndarray, cells_of: CellsOf
 ) -> list[list[Reason]]:
-    """Up to three reasons for each row. `cells_of(column)` gives the rows' cells as the user wrote them."""
-    blame = blame_of(explainer, features, findings["strength"])
-    by_column = schema.by_column(blame)
-    columns = np.argsort(-by_column, axis=1, kind="stable")[:, :_LOOKED_AT]
-    slots, strongest = _most_blamed_slots(schema, blame, columns), np.take_along_axis(by_column, columns, axis=1)
-    findings, values = (np.take_along_axis(table, slots, axis=1) for table in (findings, features))
-    strengths, keys = findings["strength"], findings["key"]
-    # Beside a plain error, other cells look out of place only because of it.
-    is_guilty = np.where(
-        strengths[:, :1] >= SURE, strengths >= 1, strongest >= np.maximum(_GUILTY, strongest[:, :1] / 4)
-    )
-    no_ranges = np.full((len(schema.categories), 2), np.nan)
-    seen = np.r_[explainer.range, no_ranges][slots]
-    in_group = findings["expected"].clip(seen[..., :1], seen[..., 1:])
-    expected = np.where(keys[..., None] >= 0, in_group, explainer.expect(features, slots))
-    usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
-    cells_of, families = cache(cells_of), explainer.families.tolist()
+    """Up to three reasons for each row."""
+    candidates, cells_of = _Candidates.of(schema, explainer, features, findings), cache(cells_of)
+    told = _told(schema, explainer, features, candidates, cells_of)
+    # Where no cell tells anything, the most blamed ones are shown, but for noise and constants.
+    is_idle = np.array([_is_idle(column) for column in schema.used])[candidates.columns]
+    shown = np.take_along_axis(candidates.columns, np.argsort(is_idle, axis=1, kind="stable")[:, :_MOST], axis=1)
 
-    # A number within both of its ranges has nothing to tell, and most are, so their codecs are not asked.
-    ends = np.r_[explainer.usual, no_ranges][slots]
-    is_quiet = (values >= np.maximum(ends, expected)[..., 0]) & (values <= np.minimum(ends, expected)[..., 1])
-    # Nor has a blank, where blanks are usual.
-    is_quiet |= np.isnan(values) & (strengths == 0) & (explainer.blank_shares()[slots] > np.where(is_guilty, 0.5, 0.05))
-    is_asked = ~is_quiet & (is_guilty | (np.arange(slots.shape[1]) < _MOST))
-    asked = (table[is_asked].tolist() for table in (slots, values, expected, keys, strengths, is_guilty))
+    def together(row: int) -> list[Reason]:
+        return [_together(schema, {column: cells_of(column)[row] for column in shown[row].tolist()})]
+
+    return [_by_family(schema, own) if own else together(row) for row, own in enumerate(told)]
+
+
+def _told(
+    schema: Schema, explainer: Explainer, features: np.ndarray, candidates: _Candidates, cells_of: CellsOf
+) -> list[list[_Told]]:
+    """For each row, the wordings of its guilty cells, or else of the first cell that has any."""
+    usual, is_whole = explainer.usual_ranges(), explainer.is_whole.tolist() + [False] * len(schema.categories)
+    families, is_asked = explainer.families.tolist(), candidates.may_tell(explainer)
+    rows = np.nonzero(is_asked)[0].tolist()
     told: list[list[_Told]] = [[] for _ in features]
-    for row, slot, value, span, key, strength, guilt in zip(np.nonzero(is_asked)[0].tolist(), *asked, strict=True):
-        if told[row] and not guilt:
+    for row, column, slot, value, expected, key, strength, is_guilty in zip(
+        rows, *(table[is_asked].tolist() for table in candidates), strict=True
+    ):
+        if told[row] and not is_guilty:
             continue
-        column, part = schema.origins[slot]
         cell, group = cells_of(column)[row], ""
         if key >= 0:
-            owner, key_part = schema.origins[key]
-            group = schema.used[owner].name_group(key_part, int(features[row, key]), cells_of(owner)[row])
-        if wording := schema.used[column].describe(
-            Suspect(cell, part, value, span, usual[slot], is_whole[slot], strength, group)
-        ):
+            owner, part = schema.origins[key]
+            group = schema.used[owner].name_group(part, int(features[row, key]), cells_of(owner)[row])
+        part = schema.origins[slot].part
+        suspect = Suspect(cell, part, value, expected, usual[slot], is_whole[slot], strength, group)
+        if wording := schema.used[column].describe(suspect):
             told[row].append(_Told(column, "blank" if wording.kind == "blank" else families[slot], cell, wording))
+    return told
 
-    # Where no cell tells anything, the most blamed ones are shown, but for noise and constants.
-    is_idle = np.array([_is_idle(column) for column in schema.used])[columns]
-    shown = np.take_along_axis(columns, np.argsort(is_idle, axis=1, kind="stable")[:, :_MOST], axis=1).tolist()
-    return [
-        _by_family(schema, own)
-        if own
-        else [_together(schema, {column: cells_of(column)[row] for column in shown[row]})]
-        for row, own in enumerate(told)
-    ]
+
+def _for_each_feature(ranges: np.ndarray, explainer: Explainer) -> np.ndarray:
+    """The numbers' ranges, and NaN for the categories."""
+    return np.r_[ranges, np.full((len(explainer.families) - len(ranges), 2), np.nan)]
 
 
 def _is_idle(column: Codec) -> bool:
