@@ -132,6 +132,18 @@ def test_rows_that_are_said_to_be_normal_are_not_errors():
     assert (quick(Detector, normal_label="fine").fit(table, labels).predict(table[20:22]) == 1).all()
 
 
+@pytest.mark.parametrize("assume_clean", [True, False])
+def test_wild_cells_in_normal_rows_leave_the_method_its_alarms(assume_clean):
+    def rows(count, seed):
+        rng = np.random.default_rng(seed)
+        spikes = (rng.random((count, 12)) < 0.002) * rng.uniform(4, 6, (count, 12))
+        return np.c_[correlated(count, seed), rng.normal(size=(count, 12)) * 0.6 + spikes]
+
+    model, odd = quick(Detector, assume_clean=assume_clean).fit(rows(6000, 0)), rows(300, 1)
+    odd[:, :5] = 2 * odd[:, :5].std(axis=0) * np.random.default_rng(2).choice([-1, 1], (300, 5))
+    assert np.mean(model.predict(odd) == -1) > 0.7
+
+
 def test_an_amount_is_judged_by_its_group():
     rng = np.random.default_rng(0)
     vendors = rng.integers(0, 120, 4000)

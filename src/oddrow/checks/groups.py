@@ -14,6 +14,7 @@ from oddrow.maths.tails import Tails
 
 _FEWEST_ROWS = 5  # in a group, before it has a habit
 _LEAST_EXPLAINED = 0.25  # of a number's variance, by its category
+_MOSTLY_ONE_VALUE = 0.6
 _MOST_PAIRS = 16
 _SEARCH_ROWS, _SEARCH_CELLS = 5000, 20_000_000  # the second is over all pairs of a number and a category
 _POOLING = 8.0  # rows' worth of the other groups' spread that each group's own is drawn to
@@ -96,7 +97,7 @@ class GroupValues(Params, frozen=True):
         values = np.array(offsets).T
         tails = fit_tails(values, known._replace(may_hold_errors=False), _LEAST_SLOPE, _EDGE_SHARE)
         often = min(max(_OFTEN, _FEW_ERRORS / len(values)), 0.5)
-        depth = silent_depth(tails, values, np.full(len(pairs), _ALLOWANCE), often)
+        depth = silent_depth(tails, values, np.full(len(pairs), _ALLOWANCE), known, often)
         return cls(numbers, keys, knee, floor, starts, np.concatenate(centres), np.concatenate(gains), tails, depth)
 
 
@@ -112,7 +113,8 @@ def find_pairs(schema: Schema, features: np.ndarray) -> list[Pair]:
     for number in numbers:
         values = _softened(rows[:, number])[0]
         filled, values = rows[~np.isnan(values)], values[~np.isnan(values)]
-        if len(filled) < 2 * _FEWEST_ROWS:
+        # Where most rows share one value, the others are exceptions in any group.
+        if len(filled) < 2 * _FEWEST_ROWS or np.mean(values == np.median(values)) > _MOSTLY_ONE_VALUE:
             continue
         values = values.clip(*np.quantile(values, [0.025, 0.975]))  # errors must not choose the key
         share, key = max((_explained(values, filled[:, key].astype(int) + 1), key) for key in keys)

@@ -16,6 +16,8 @@ SURE = 2.0
 CERTAIN = 3.0  # of a cell that is wrong by its form, such as a placeholder
 
 _SILENT_SHARE = 0.003  # a value says nothing if chance gives this share of the rows one as far out
+_OFTEN_IF_CLEAN = 0.005
+_BESIDE_LABELS = 2.0  # further deviations
 _DEPTH_ROWS = 5000  # enough to tell how often rows have a far value
 
 
@@ -23,12 +25,13 @@ class Lift(Params, frozen=True):
     """A floor under a row's score. The rest of the row cannot drown a cell, and mild cells leave the ranking alone."""
 
     plain: float = 0.0  # the floor at strength 0, among the scores of the plainest rows
+    unit: float = 1.0  # the strength that counts as 1, which is more where many normal rows have a strong cell
     reach: float = 0.0  # from there to the floor at strength 1
     steepness: float = 0.0  # reaches, for each further factor of e in strength
     nudge: float = 0.01  # the same, but added to any score, which then keeps rising where a method's has levelled off
 
     def __call__(self, scores: Array, strengths: Array) -> Array:
-        xp = namespace(scores)
+        xp, strengths = namespace(scores), strengths / self.unit
         steps = xp.minimum(strengths, 1.0) + self.steepness * xp.log(xp.maximum(strengths, 1.0))
         raised = xp.maximum(scores, self.plain + self.reach * steps) + self.nudge * self.reach * xp.log(1 + strengths)
         return xp.where(strengths > 0, raised, scores)
@@ -40,18 +43,20 @@ class Known(NamedTuple):
     features: np.ndarray
     is_vouched: np.ndarray  # one of a few rows that a user confirmed, so none of its cells may count against it
     may_hold_errors: bool
+    has_labels: bool = False  # the method learns from labelled anomalies, which only a gross cell should overrule
 
 
-def silent_depth(tails: Tails, values: np.ndarray, allowances: np.ndarray, often: float) -> np.ndarray:
+def silent_depth(tails: Tails, values: np.ndarray, allowances: np.ndarray, known: Known, often: float) -> np.ndarray:
     """For each column of the training values, the deviations up to which a value says nothing.
 
     More columns give chance more tries. And real tails can be heavier than their fit: if the share `often` of the rows
-    has a value so far out, that is the table's way.
+    has a value so far out, that is the table's way. Among rows that hold no errors, a far smaller share shows that.
     """
+    often = often if known.may_hold_errors else _OFTEN_IF_CLEAN
     tries = max(int((allowances <= 0).sum()), 1)
     with np.errstate(over="ignore"):
         depths = tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances
     usual = np.quantile(depths.max(axis=1), 1 - often, method="lower")
     depth = allowances + max(deviations_at(_SILENT_SHARE / (2 * tries)), float(usual))
     # Strength must start from 0 at an edge, or rounding could carry a crowd of ties there into an alarm.
-    return np.maximum.reduce([depth, tails.upper.depth, tails.lower.depth])
+    return np.maximum.reduce([depth, tails.upper.depth, tails.lower.depth]) + _BESIDE_LABELS * known.has_labels

@@ -249,7 +249,7 @@ def _read(survey: Survey) -> tuple[bool, bool, Instants] | None:
         return None
     # Where both orders read every cell, the wrong one scatters a run of days over the months.
     first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
-    is_open = counts[False] == counts[True] and depends_on_order(survey.glimpse)
+    is_open = bool(counts[False] == counts[True]) and depends_on_order(survey.glimpse)
     return first, is_open, read_instants(cells, first)
 
 

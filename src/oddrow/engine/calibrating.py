@@ -10,6 +10,7 @@ from oddrow.engine.folds import HeldOut, Job, is_sound
 from oddrow.maths.blocks import in_blocks
 from oddrow.model.calibration import USUAL_RATE, Calibration
 
+_FOR_CELLS = 0.4 * USUAL_RATE
 _PLAIN = 0.05  # the quantile of the scores at which a row is among the plainest
 _LEAST_REACH = 0.01  # of the spread of shaken rows' scores, for a table whose own rows all score alike
 
@@ -30,7 +31,7 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
         inputs = in_blocks(scaler, features)[:, : len(scaler.numbers.centre)]
         is_normal &= is_trusted | (held.method_scores <= normal_ceiling(held.method_scores, inputs))
         is_normal[is_normal] = is_trusted[is_normal] | ~find_strays(held.method_scores[is_normal], inputs[is_normal])
-    lift = _lift(held, is_normal, has_labels=job.recipe.learns_from_anomalies and len(job.anomalies) > 0)
+    lift = _lift(held, is_normal, job.has_labels)
     scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
     return Verdicts(
         lift, scores, Calibration.of(scores[is_normal], rate, is_estimate, will_come_again=bool(held.folds))
@@ -39,10 +40,11 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
 
 def _lift(held: HeldOut, is_normal: np.ndarray, has_labels: bool) -> Lift:
     """Strength 1 just clears the threshold of the usual rate, whatever rate is asked for."""
-    scores = held.method_scores[is_normal]
-    # The normal rows that a cell lifts use up some of the rate.
-    left = max(USUAL_RATE - np.mean(held.strengths[is_normal] >= 1), USUAL_RATE / 2)
+    scores, strengths = held.method_scores[is_normal], held.strengths[is_normal]
+    # The normal rows that a cell lifts use up some of the rate. The method must keep the rest.
+    unit = max(1.0, float(np.quantile(strengths, 1 - _FOR_CELLS, method="lower")))
+    left = USUAL_RATE - min(float(np.mean(strengths >= unit)), _FOR_CELLS)
     plain, odd = np.quantile(scores, _PLAIN), Calibration.of(scores, left, is_estimate=False).threshold
     reach = max(odd - plain, _LEAST_REACH * held.final.shaken_spread)
     # Labels say which rows the user wants first. Errors of other kinds are then flagged, but do not outrank those.
-    return Lift(float(plain), float(reach), steepness=0.0 if has_labels else 1.0)
+    return Lift(float(plain), unit, float(reach), steepness=0.0 if has_labels else 1.0)

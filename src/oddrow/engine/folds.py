@@ -61,6 +61,10 @@ class Job:
         """Rows that are never set aside."""
         return self.is_confirmed | self.recipe.assume_clean
 
+    @property
+    def has_labels(self) -> bool:
+        return self.recipe.learns_from_anomalies and len(self.anomalies) > 0
+
     @cached_property
     def is_input(self) -> np.ndarray:
         """Which features the method sees in full."""
@@ -68,7 +72,7 @@ class Job:
 
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        known = Known(features, self._is_feedback[rows], may_hold_errors=not is_trusted.all())
+        known = Known(features, self._is_feedback[rows], not is_trusted.all(), self.has_labels)
         evidence = Evidence.fit(self.schema, known, self.pairs)
         if (
             known.may_hold_errors
