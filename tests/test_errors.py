@@ -144,6 +144,13 @@ def test_wild_cells_in_normal_rows_leave_the_method_its_alarms(assume_clean):
     assert np.mean(model.predict(odd) == -1) > 0.7
 
 
+def test_a_count_that_is_nearly_always_zero_keeps_the_tail_of_its_other_values():
+    others = stats.geom(0.1).ppf(np.linspace(0.01, 0.99, 60))
+    tails = Tails.fit(np.r_[np.zeros(25_000), others][:, None], may_hold_errors=True)
+    largest, wild = tails(np.array([[others.max()], [3000.0]]))[:, 0]
+    assert largest < 4 < 7 < wild
+
+
 def test_an_amount_is_judged_by_its_group():
     rng = np.random.default_rng(0)
     vendors = rng.integers(0, 120, 4000)

@@ -21,6 +21,7 @@ _POOLING = 8.0  # rows' worth of the other groups' spread that each group's own 
 _LEAST_SPREAD = 0.05  # of the column's; a fixed price may still change a little
 _LEAST_SLOPE = 0.7  # spreads, for one deviation: offsets that are nearly all 0 must not make the tail steep
 _OFTEN, _FEW_ERRORS = 0.02, 5  # a share of the rows, and a number
+_HABIT_SPREADS = 2.5  # how far out such rows may lie
 _WILD = 1e30  # so far out a value needs no group to be found
 # Unlike a far value, one that is wrong for its group often escapes the method, so it counts sooner.
 _ALLOWANCE, _EDGE_SHARE, _DEVIATIONS_PER_STRENGTH = -0.7, 0.01, 0.5
@@ -157,12 +158,17 @@ def _habits(values: np.ndarray, groups: np.ndarray, count: int) -> tuple[np.ndar
     # The third quartile, as half of a group's rows often have its very median.
     own, pooled = _quantile_of_each(distances, members, count, 0.75), np.quantile(distances, 0.75)
     spreads = np.sqrt((sizes * own**2 + _POOLING * pooled**2) / (sizes + _POOLING))
+    # What more than a few of a group's rows do is a habit too, however far from the rest.
+    few = np.maximum(_FEW_ERRORS, _EDGE_SHARE * sizes)
+    spreads = np.maximum(
+        spreads, _quantile_of_each(distances, members, count, 1 - few / (sizes + few)) / _HABIT_SPREADS
+    )
     least = _LEAST_SPREAD * np.quantile(np.abs(used - np.median(used)), 0.9) + 1e-6
     gains = (sizes >= _FEWEST_ROWS) / np.maximum(spreads, least)
     return centres, gains, np.where(is_used, (values - centres[groups]) * gains[groups], np.nan)
 
 
-def _quantile_of_each(values: np.ndarray, groups: np.ndarray, count: int, share: float) -> np.ndarray:
+def _quantile_of_each(values: np.ndarray, groups: np.ndarray, count: int, share: float | np.ndarray) -> np.ndarray:
     """0 for a group without values."""
     ordered, sizes = values[np.lexsort((values, groups))], np.bincount(groups, minlength=count)
     at = np.cumsum(sizes) - sizes + np.round(share * (sizes - 1)).astype(int)

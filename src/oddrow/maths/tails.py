@@ -14,6 +14,7 @@ from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
 
 EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
+_EDGE_OF_SIDE = 0.03  # and at most this share of its side's
 _SPAN = 2.0  # deviations, from the innermost of the three quantiles to the edge
 _FEWEST_VALUES = 12  # on one side; with fewer, its tail is taken to be heavy
 _LEAST_BEND, _HEAVY_BEND, _MOST_BEND = 0.05, 1.0, 1.5
@@ -111,7 +112,8 @@ class _Side:
 
     @property
     def edge_rank(self) -> np.ndarray:
-        return np.maximum(_EDGE_RANK, self.edge_share * self.filled)
+        """In a column that is mostly 0, the edge must still lie among the larger of its few other values."""
+        return np.maximum(_EDGE_RANK, np.minimum(self.edge_share * self.filled, _EDGE_OF_SIDE * self.count))
 
     def distances(self, ranks: np.ndarray) -> np.ndarray:
         """From the median, for (k, columns) or (columns,) ranks."""

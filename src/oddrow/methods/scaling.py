@@ -22,7 +22,7 @@ Scaling = Literal["auto", "standard", "soft", "range"]
 _LEAST_FLAG_DEVIATION = 0.2  # or the rarest normal values would outweigh everything else
 _MOST_FLAGS, _FLAGS_AMONG_MANY = 80, 24  # for one category
 _FLAGS_IN_ALL = 256  # a fit's time grows with the inputs
-_FEWEST_FOR_FLAG, _SHARE_AMONG_MANY = 5, 0.005  # rows; the flag of a rarer value would say only that training had it
+_SHARE_AMONG_MANY = 0.005  # of the rows; there the flag of a rarer value would say only that training had it
 _OFTEN_BLANK = 0.03  # rarer blanks are left to the checks of single cells, as their flags would outweigh all else
 
 
@@ -211,8 +211,8 @@ def _choose_flags(frequencies: list[Frequencies], may_have_flags: np.ndarray) ->
     chosen = []
     for one, is_allowed in zip(frequencies, may_have_flags, strict=True):
         rows = one.rows[1:] * is_allowed
-        codes = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows >= min(_FEWEST_FOR_FLAG, max(rows.max(), 1)))]
-        if np.count_nonzero(rows > 1) > _MOST_FLAGS:
+        codes = np.argsort(-rows, kind="stable")[: np.count_nonzero(rows > 1)]
+        if len(codes) > _MOST_FLAGS:
             codes = codes[rows[codes] >= _SHARE_AMONG_MANY * one.rows.sum()][:_FLAGS_AMONG_MANY]
         chosen.append(codes)
     # Over the budget, each category keeps its commonest values, and at least one.
