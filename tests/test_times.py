@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import quick, with_cells
 
-from oddrow import Detector, OddrowWarning, scan
+from oddrow import Detector, InputError, OddrowWarning, scan
 from oddrow.columns.instants import read_instants
 from oddrow.export import to_onnx
 
@@ -93,6 +93,15 @@ def test_that_time_has_moved_on_is_never_odd(pattern, span):
     model = quick(Detector).fit(log(0, 0))
     assert model.columns_["date"].role == "time"
     assert np.mean(model.predict(log(3 * 365 * 86_400 + 40 * 86_400 + 30_000, 1)) == -1) < 0.04
+
+
+def test_a_model_of_iso_dates_reads_either_order_and_serials_or_names_the_doubt():
+    model, later = quick(Detector).fit(visits(600)), visits(50, 1)
+    serials = later.with_columns(pl.col(pl.String).str.to_datetime().dt.epoch("s") / 86_400 + 25_569)
+    for other in (visits(50, 1, pattern="%m/%d/%Y %H:%M:%S"), visits(50, 1, pattern=PLAIN[3]), serials):
+        np.testing.assert_allclose(model.anomaly_score(other), model.anomaly_score(later), rtol=1e-5)
+    with pytest.raises(InputError, match=r"row 1: '01/02/2024 10:00' in column .* day or its month first"):
+        model.predict({"start": ["01/02/2024 10:00"], "end": ["01/02/2024 10:30"], "fee": [50.0]})
 
 
 def test_seconds_since_a_start_are_left_out():

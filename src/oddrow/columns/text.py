@@ -16,7 +16,7 @@ from oddrow.columns.reading import Place, commonest
 from oddrow.columns.survey import Survey
 from oddrow.errors import quoted
 from oddrow.maths.arrays import Array
-from oddrow.tables.cells import text_of
+from oddrow.tables.cells import PADDING, text_of
 
 _SHORTEST_MEAN = 8  # characters; shorter values are codes
 _SOMETIMES_NEW, _FEWEST_NEW = 0.005, 5  # values seen once; where they are rarer, being new is evidence enough
@@ -114,5 +114,5 @@ def _is_text(survey: Survey) -> bool:
 
 def _filled(cells: pl.Series, blanks: Sequence[str]) -> pl.Series:
     """Trimmed, and null for a blank."""
-    texts = cells.str.normalize("NFKC").str.strip_chars()
+    texts = cells.str.normalize("NFKC").str.strip_chars(PADDING)
     return texts.set(texts.str.to_lowercase().is_in(list(blanks)).fill_null(False), None)

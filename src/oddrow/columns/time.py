@@ -15,9 +15,9 @@ from oddrow.columns.amounts import DURATION, length_of_time
 from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
 from oddrow.columns.instants import DAY, YEAR, Instants, depends_on_order, has_a_time, read_instants
 from oddrow.columns.ranges import against_range, span_of
-from oddrow.columns.reading import Place, report_strays
+from oddrow.columns.reading import Place, plain_numbers, report_strays
 from oddrow.columns.survey import MOSTLY, PROBE, Notation, Survey
-from oddrow.errors import quoted
+from oddrow.errors import InputError, quoted
 from oddrow.maths.arrays import Array, namespace
 from oddrow.tables.cells import text_of
 from oddrow.tables.names import words_of
@@ -26,9 +26,11 @@ TIME_WORDS = {"ts", "time", "times", "timestamp", "date", "datetime", "epoch", "
 TIME_WORDS |= {"created", "updated", "modified", "accessed", "start", "end", "seen", "before", "after", "dt"}
 _DURATION_WORDS = {"duration", "elapsed", "length", "runtime", "uptime", "latency", "wait", "spent", "lap", "pace"}
 _YEARS = 1500, 2200  # beyond them, '1234-05' is a code
+_SERIALS, _SERIAL_OF_1970 = (15_000, 80_000), 25_569  # a spreadsheet's count of days
 _EPOCHS = 6e8, 4e9  # 1989 to 2096
 # An hour or a weekday is seldom only if it had the chance to come several times.
 _DAYS_FOR_HOURS, _DAYS_FOR_WEEKDAYS = 3, 21
+_GLANCE = 20  # cells that show how a chunk writes its dates
 _MARGIN = 300 * DAY  # a time this far from all the others has the wrong year
 _GRACE = 25 * YEAR  # later tables may be this much newer or older than the training table
 _LINKED = 0.5  # the correlation of two times' ranks, from which their gap stays the same as time moves on
@@ -39,8 +41,8 @@ _SOUND, _BLANK, _IMPOSSIBLE, _REVERSED = range(4)
 
 
 class Time(Codec, frozen=True):
-    is_day_first: bool
-    is_order_open: bool  # no training cell settled it, so a cell that reads only the other way round is read so
+    is_day_first: bool | None  # None if no training cell was written either way
+    is_order_open: bool  # no training cell settled it, so later cells may
     offset: float  # of the clock by which hours and weekdays are told, in seconds east of UTC
     seen: tuple[float, float] | None  # the first and last sound times in training, if they have years
     margin: float  # how far outside those a time may be
@@ -77,7 +79,8 @@ class Time(Codec, frozen=True):
         guess = f", taken as {'day' if is_day_first else 'month'} first, though no cell settles that"
         return cls(
             survey.name,
-            ("declared a time" if survey.declared == "time" else "times") + guess * is_order_open,
+            ("declared a time" if survey.declared == "time" else "times")
+            + guess * (is_order_open and is_day_first is not None),
             survey.spelling,
             is_day_first,
             is_order_open,
@@ -113,13 +116,27 @@ class Time(Codec, frozen=True):
         return zlib.crc32(repr([round(end) for end in self.seen or ()] + list(self.hours)).encode())
 
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
-        seconds = read_instants(cells, self.is_day_first).seconds
+        seconds = self._read_in_some_order(cells, place)
+        if self.seen and self.seen[0] > _SERIALS[1]:  # the column's own numbers are no such epochs
+            days = plain_numbers(cells).to_numpy()
+            seconds = np.where((days > _SERIALS[0]) & (days < _SERIALS[1]), (days - _SERIAL_OF_1970) * DAY, seconds)
         unread = np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())
-        if self.is_order_open and len(unread):
-            seconds[unread] = read_instants(cells.gather(unread), not self.is_day_first).seconds
-            unread = unread[np.isnan(seconds[unread])]
         report_strays(cells, unread, lambda cell: not self.spelling.is_blank(cell), "time", place)
         return (seconds,)
+
+    def _read_in_some_order(self, cells: pl.Series, place: Place) -> np.ndarray:
+        """Where training left the order of day and month open, the one that reads more of these cells."""
+        ours = read_instants(cells, bool(self.is_day_first)).seconds
+        if not (self.is_order_open and depends_on_order(cells.drop_nulls().head(_GLANCE).cast(pl.String).to_list())):
+            return ours
+        other = read_instants(cells, not self.is_day_first).seconds
+        if np.isnan(other).sum() != np.isnan(ours).sum():
+            return other if np.isnan(other).sum() < np.isnan(ours).sum() else ours
+        unclear = np.flatnonzero(np.abs(ours - other) > 0)
+        if len(unclear) and self.is_day_first is None and (self.weekdays or self.since):
+            cell = f"{place(int(unclear[0]))}: {quoted(cells[int(unclear[0])])} in column {quoted(self.name)}"
+            raise InputError(f"{cell} may have its day or its month first; write such dates with the year first")
+        return ours
 
     def encode_in_graph(self, values: Array, look_up: GraphLookUp) -> Sequence[Array]:
         return (values,)
@@ -186,14 +203,16 @@ class Time(Codec, frozen=True):
         text = text_of(cell)
         if not text.lstrip("-").replace(".", "", 1).isdigit():
             return quoted(text.removesuffix(".000000"))
-        return _spelled(read_instants(pl.Series([text]), self.is_day_first).seconds[0], "%Y-%m-%d %H:%M:%S") or text
+        return (
+            _spelled(read_instants(pl.Series([text]), bool(self.is_day_first)).seconds[0], "%Y-%m-%d %H:%M:%S") or text
+        )
 
 
 def with_partners(times: Sequence[Time], surveys: Mapping[str, Survey]) -> list[Time]:
     """Each time tied to the earlier one that it follows most closely, if it follows any."""
     if len(times) < 2:
         return list(times)
-    seconds = {one.name: read_instants(surveys[one.name].cells, one.is_day_first).seconds for one in times}
+    seconds = {one.name: read_instants(surveys[one.name].cells, bool(one.is_day_first)).seconds for one in times}
     result = []
     for time in times:
         links = [(link, name) for name in seconds if (link := _link(seconds[time.name], seconds[name]))]
@@ -226,7 +245,7 @@ def _link(later: np.ndarray, earlier: np.ndarray) -> tuple[float, bool, bool] | 
     return (spread, bool(has_gap), bool(has_order)) if has_gap or has_order else None
 
 
-def _read(survey: Survey) -> tuple[bool, bool, Instants] | None:
+def _read(survey: Survey) -> tuple[bool | None, bool, Instants] | None:
     """Whether days come before months, whether that is a guess, and the column's times; None if it holds none."""
     cells, words = survey.cells, words_of(survey.name)
     if survey.declared not in (None, "time") or cells.dtype == pl.Categorical:
@@ -249,8 +268,8 @@ def _read(survey: Survey) -> tuple[bool, bool, Instants] | None:
         return None
     # Where both orders read every cell, the wrong one scatters a run of days over the months.
     first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
-    is_open = bool(counts[False] == counts[True]) and depends_on_order(survey.glimpse)
-    return first, is_open, read_instants(cells, first)
+    is_open = bool(counts[False] == counts[True])
+    return first if depends_on_order(survey.glimpse) or not is_open else None, is_open, read_instants(cells, first)
 
 
 def _scatter(seconds: np.ndarray) -> float:

@@ -12,12 +12,13 @@ BLANKS = frozenset(
 )  # fmt: skip
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 
+PADDING = " \t\r\n\0\ufeff\u200b"
 PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _AFFIXED = re.compile(r"([+-]?)([$€£¥]?) ?([+-]?[\d.][\d.,' ]*?) ?([^\W\d_]{1,5}(?:/\w{1,3})?|°\w?|[%$€£¥]|)")
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip(" \t\r\n\0\ufeff\u200b")
+    return unicodedata.normalize("NFKC", text).strip(PADDING)
 
 
 def text_of(cell: object) -> str:
