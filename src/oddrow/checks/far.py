@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from oddrow.checks.strength import CERTAIN, Known, silent_depth
 from oddrow.columns.number import PLACEHOLDERS
 from oddrow.columns.schema import Schema
-from oddrow.maths.arrays import Array, namespace, only_where
+from oddrow.maths.arrays import Array, namespace, row_maxima
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
 from oddrow.maths.tails import EDGE_SHARE, Tail, Tails
@@ -38,11 +38,15 @@ class FarValues(Params, frozen=True, dict=True):
         return xp.maximum((depths - self.silent_depth) / self.deviations_per_strength, marked)
 
     def strongest(self, numbers: Array) -> Array:
-        def is_outside() -> np.ndarray:
-            low, high = self._silent_range
-            return ((numbers < low) | (numbers > high)).any(axis=1)
+        if not isinstance(numbers, np.ndarray):
+            return namespace(numbers).max(self.strengths(numbers), axis=1)
+        low, high = self._silent_range
+        is_outside = (numbers < low) | (numbers > high)
+        return row_maxima(numbers, is_outside, lambda cells, columns: self._of_columns(columns).strengths(cells))
 
-        return only_where(is_outside, lambda rows: namespace(rows).max(self.strengths(rows), axis=1), numbers)
+    def _of_columns(self, columns: np.ndarray) -> Self:
+        own = {name: getattr(self, name)[..., columns] for name in ("silent_depth", "had_infinity", "is_placeholder")}
+        return replace(self, tails=self.tails.of_columns(columns), **own)
 
     @cached_property
     def _silent_range(self) -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,12 @@
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from oddrow.checks.far import fit_tails
 from oddrow.checks.strength import Known, silent_depth
 from oddrow.columns.schema import Schema
-from oddrow.maths.arrays import Array, columns_at, look_up, namespace, only_where
+from oddrow.maths.arrays import Array, columns_at, look_up, namespace, row_maxima
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
 from oddrow.maths.tails import Tails
@@ -55,11 +56,15 @@ class GroupValues(Params, frozen=True):
 
     def strongest(self, features: Array) -> Array:
         offsets = self._offsets(features)
+        if not isinstance(offsets, np.ndarray):
+            return namespace(offsets).max(self._strengths_of(offsets), axis=1)
 
-        def is_outside() -> np.ndarray:
-            return ((offsets > self.tails.upper.edge) | (-offsets > self.tails.lower.edge)).any(axis=1)
+        def of_cells(cells: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+            return replace(
+                self, tails=self.tails.of_columns(pairs), silent_depth=self.silent_depth[pairs]
+            )._strengths_of(cells)
 
-        return only_where(is_outside, lambda rows: namespace(rows).max(self._strengths_of(rows), axis=1), offsets)
+        return row_maxima(offsets, (offsets > self.tails.upper.edge) | (-offsets > self.tails.lower.edge), of_cells)
 
     def expected(self, features: np.ndarray) -> np.ndarray:
         """The range of nearly all of each row's group; (rows, pairs, 2)."""

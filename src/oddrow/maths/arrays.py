@@ -91,11 +91,12 @@ def look_up(table: Array, indices: Array) -> Array:
     return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1)).mT
 
 
-def only_where(is_wanted: Callable[[], Array], function: Callable[[Array], Array], rows: Array) -> Array:
-    """`function(rows)`, for one that gives 0 for each row that is not wanted. NumPy then skips those rows."""
-    if not isinstance(rows, np.ndarray):
-        return function(rows)
-    result, wanted = np.zeros(len(rows)), np.flatnonzero(is_wanted())
-    if len(wanted):
-        result[wanted] = function(rows[wanted])
+def row_maxima(values: np.ndarray, is_wanted: np.ndarray, of_cells: Callable[[Array, np.ndarray], Array]) -> np.ndarray:
+    """Each row's largest result, or 0, computed for the wanted cells alone.
+
+    `of_cells(cells, columns)` takes them as one row, with the column that each came from.
+    """
+    result, (columns, rows) = np.zeros(len(values)), np.divmod(np.flatnonzero(is_wanted.T), len(values))
+    if len(rows):
+        np.maximum.at(result, rows, of_cells(values[rows, columns][None], columns)[0])
     return result

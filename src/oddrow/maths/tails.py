@@ -10,7 +10,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from oddrow.maths.arrays import Array, clamp, namespace
-from oddrow.maths.params import Params
+from oddrow.maths.params import Params, map_arrays
 from oddrow.maths.robust import finite
 
 EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
@@ -62,6 +62,9 @@ class Tails(Params, frozen=True):
 
     def __call__(self, values: Array) -> Array:
         return self.upper(values) + self.lower(-values)
+
+    def of_columns(self, columns: np.ndarray) -> Self:
+        return map_arrays(lambda array: array[columns], self)
 
     def ends(self, deviations: Array) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest values that are no further out than this."""
