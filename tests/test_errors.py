@@ -146,9 +146,12 @@ def test_wild_cells_in_normal_rows_leave_the_method_its_alarms(assume_clean):
 
 def test_a_count_that_is_nearly_always_zero_keeps_the_tail_of_its_other_values():
     others = stats.geom(0.1).ppf(np.linspace(0.01, 0.99, 60))
-    tails = Tails.fit(np.r_[np.zeros(25_000), others][:, None], may_hold_errors=True)
-    largest, wild = tails(np.array([[others.max()], [3000.0]]))[:, 0]
-    assert largest < 4 < 7 < wild
+    table = np.c_[np.r_[np.zeros(25_000), others], np.random.default_rng(0).normal(size=25_060)]
+    model = quick(Detector).fit(table).model_
+    (scored,) = score(model, model.runner(np.array([[others.max(), 0.0], [3000.0, 0.0]])), lambda scored: scored)
+    largest, wild = model.scorer.strongest(scored.features)
+    assert largest < 1 < wild  # the cell alone raises an alarm from 1
+    assert scored.flagged[1]
 
 
 def test_an_amount_is_judged_by_its_group():
