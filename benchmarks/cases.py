@@ -32,18 +32,18 @@ class Case:
     seen: str | None = None
 
 
-def adbench_tables():
-    for path in sorted(data_folder().glob("adbench/*.npz")):
+def labelled_tables(corpus):
+    for path in sorted(data_folder().glob(f"{corpus}/*.npz")):
         with np.load(path) as arrays:
             yield path.stem, pd.DataFrame(arrays["X"].astype(float)).add_prefix("x"), arrays["y"] == 1
 
 
-def cases(setting):
-    return open_cases() if setting == "open" else adbench_cases(setting)
+def cases(setting, corpus="adbench"):
+    return open_cases() if setting == "open" else split_cases(setting, corpus)
 
 
-def adbench_cases(setting):
-    for name, rows, is_anomaly in adbench_tables():
+def split_cases(setting, corpus):
+    for name, rows, is_anomaly in labelled_tables(corpus):
         for seed in SEEDS:
             rng = np.random.default_rng(seed)
             normal, odd = rng.permutation(np.flatnonzero(~is_anomaly)), rng.permutation(np.flatnonzero(is_anomaly))

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from cases import adbench_tables
+from cases import labelled_tables
 from common import print_table
 
 from oddrow import Detector
@@ -41,7 +41,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     results = {
         name: measure(rows[~is_anomaly].to_numpy())
-        for name, rows, is_anomaly in adbench_tables()
+        for name, rows, is_anomaly in labelled_tables("adbench")
         if np.sum(~is_anomaly) >= 1000 and rows.shape[1] <= MOST_COLUMNS
     }
     ranked = sorted(results.items(), key=lambda pair: -pair[1][1])

@@ -8,7 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from cases import adbench_tables
+from cases import labelled_tables
 from common import print_table
 from mixed import mixed_table
 
@@ -75,7 +75,7 @@ if __name__ == "__main__":
     if "adbench" in corpora:
         results = [
             {"table": name} | measure(rows[~is_anomaly].to_numpy(), rows[is_anomaly].to_numpy(), seed)
-            for name, rows, is_anomaly in adbench_tables()
+            for name, rows, is_anomaly in labelled_tables("adbench")
             if np.sum(~is_anomaly) >= 2000
             for seed in range(SPLITS)
         ]

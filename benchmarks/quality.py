@@ -1,9 +1,8 @@
-"""Detection quality of Detector beside its peers, or with --ablation beside lesser versions of itself."""
+"""Detection quality of Detector beside its peers."""
 
 import argparse
 import time
 import warnings
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,18 +13,10 @@ from forest import encoder, fit_forest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from oddrow import Detector
-from oddrow.methods.detector.members import Cells, Grain, Local, Prototypes
-from oddrow.methods.detector.recipe import DetectorRecipe, PanelPlan
 
 
-def oddrow(case, hint=True, **changes):
-    recipe = type("ChangedRecipe", (DetectorRecipe,), changes)
-
-    class Changed(Detector):
-        def request(self):
-            return replace(super().request(), recipe=recipe(assume_clean=self.assume_clean))
-
-    model = Changed(anomaly_label=True, assume_clean=hint and case.is_clean, random_state=case.seed)
+def oddrow(case, hint=True):
+    model = Detector(anomaly_label=True, assume_clean=hint and case.is_clean, random_state=case.seed)
     return model.fit(case.train, case.is_labelled).anomaly_score
 
 
@@ -59,12 +50,6 @@ def catboost(case):
     return lambda rows: model.predict_proba(encode(rows))[:, 1]
 
 
-def without(member):
-    plans = DetectorRecipe.fine_panels
-    plans = (PanelPlan(plan.view, tuple(kind for kind in plan.members if kind is not member)) for plan in plans)
-    return partial(oddrow, fine_panels=tuple(plan for plan in plans if plan.members))
-
-
 USUAL = {"Detector": oddrow, "nearest neighbours": neighbours, "Isolation Forest": forest}
 COMPARISON = {
     "clean": USUAL | {"Detector, no hint": partial(oddrow, hint=False), "LUNAR": lunar},
@@ -72,13 +57,6 @@ COMPARISON = {
     "few": USUAL | {"CatBoost": catboost},
     "open": USUAL | {"CatBoost": catboost},
 }
-MEMBERS = {f"no {member.__name__.lower()}": without(member) for member in (Local, Cells, Prototypes)} | {
-    "standard view only": partial(oddrow, fine_panels=(PanelPlan("standard", (Cells, Local, Prototypes)),)),
-    "no far seeds": partial(oddrow, grain=Grain(reaches_out=False)),
-}
-VOTES = {"no trees": partial(oddrow, vote_weights=(1, 0)), "no smooth model": partial(oddrow, vote_weights=(0, 1))}
-CORES = {"no cores": partial(oddrow, trimmed_shares=()), "one core": partial(oddrow, trimmed_shares=(0.45,))}
-ABLATION = {"clean": MEMBERS, "dirty": CORES, "few": VOTES, "open": VOTES}
 
 
 def measure(fit, case):
@@ -140,16 +118,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--settings", nargs="+", choices=COMPARISON, default=list(COMPARISON))
     parser.add_argument("--methods", nargs="+", help="only these")
-    parser.add_argument("--ablation", action="store_true")
+    parser.add_argument("--corpus", choices=("oddbench", "adbench"), default="oddbench")
     parser.add_argument("--csv", help="write every case's figures here")
     parser.add_argument("--picture", help="draw the comparison here")
     options, everything = parser.parse_args(), []
     warnings.simplefilter("ignore")
     for setting in options.settings:
-        methods = (ABLATION if options.ablation else COMPARISON)[setting]
+        methods = COMPARISON[setting]
         rows = [
             {"setting": setting, "method": name} | measure(fit, case)
-            for case in cases(setting)
+            for case in cases(setting, options.corpus)
             for name, fit in methods.items()
             if name in (options.methods or methods)
         ]

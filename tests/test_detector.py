@@ -5,10 +5,10 @@ import pytest
 from samples import correlated, quick
 from sklearn.metrics import roc_auc_score
 
-from oddrow import Detector
+from oddrow import Detector, scan
 from oddrow.engine.scoring import score
-from oddrow.methods.detector import members
-from oddrow.methods.detector.members import Cells, Prototypes
+from oddrow.methods.detector.settings import ROUNDING
+from oddrow.methods.detector.views import INSIDE, coordinates_of
 
 WIDTH = 8
 
@@ -90,27 +90,18 @@ def test_the_model_stops_growing(tmp_path):
     assert sizes[1] < 1.05 * sizes[0] < 200_000
 
 
-def centres_of(member, viewed):
-    """A member's centres, and the viewed rows in the same coordinates."""
-    if isinstance(member, Prototypes):
-        return member.centres.weight.T / -2, viewed if member.whitening is None else viewed @ member.whitening
-    if isinstance(member, Cells):
-        squares, linear = np.split(member.distances.weight.T, 2, axis=1)
-        return linear / -2 / squares * (1 + members._ROUNDING_FLOOR), viewed
-    width = viewed.shape[1]
-    whiteners, biases = member.whiteners.weight.T.reshape(-1, width, width), member.whiteners.bias.reshape(-1, width, 1)
-    return np.linalg.solve(whiteners, -biases)[:, :, 0], viewed
-
-
 def test_no_centre_gives_a_training_row_back():
-    """With three rows repeated, every cluster's mean is one of them. What is stored must be near it, and not it."""
+    """With three rows repeated, every cloud's mean is one of them. What is stored must be near it, and not it."""
     rows = correlated(3)
     model = quick(Detector, assume_clean=True).fit(np.tile(rows, (100, 1))).model_
     (scored,) = score(model, model.runner(rows), lambda scored: scored)
-    inputs = model.scorer.scaler(scored.features)
-    stored = [centres_of(one, panel.view(inputs)) for panel in model.scorer.params.panels for one in panel.members]
-    stored.append((model.explainer.density.means, model.explainer.lens(scored.features).numbers.T))
-    assert len(stored) == 6
+    params, panel = model.scorer.params, model.scorer.params.members.panels[0]
+    places = panel.view(params.columns(model.scorer.scaler(scored.features)).softened)
+    balls = panel.groups.weight[:, : panel.groups.ends[-1]].T
+    stored = [
+        (coordinates_of(balls) / balls[:, [INSIDE]] / -2 * (1 + ROUNDING), coordinates_of(places)),
+        (model.explainer.density.means, model.explainer.lens(scored.features).numbers.T),
+    ]
     for centres, seen in stored:
         gaps = np.abs(centres[:, None] - seen).max(axis=2).min(axis=1) / np.abs(seen).max()
         assert gaps.min() > 1e-4  # float32 keeps seven digits
@@ -120,3 +111,25 @@ def test_no_centre_gives_a_training_row_back():
 def test_scattered_anomalies_get_no_wide_component_to_hide_in():
     model = quick(Detector, assume_clean=True).fit(np.r_[gaussian(2850, 0), gaussian(150, 1, spread=6)])
     assert auroc(model, gaussian(2000, 2), gaussian(300, 3, spread=6)) > 0.995
+
+
+@pytest.mark.parametrize("assume_clean", [False, True])
+def test_a_broken_relation_is_found_among_many_columns(assume_clean):
+    rows, rng = correlated(4000, width=40), np.random.default_rng(1)
+    shuffled = rng.permuted(rows[3000:], axis=0)  # every cell is usual for its column
+    assert auroc(quick(Detector, assume_clean=assume_clean).fit(rows[:2000]), rows[2000:3000], shuffled) > 0.99
+
+
+def test_a_value_between_those_of_a_price_list_is_odd():
+    def rows(count, seed, prices):
+        return np.c_[gaussian(count, seed)[:, :3], np.random.default_rng(seed).choice(prices, count)]
+
+    listed = [4.5, 5, 9.5, 12, 20, 25]
+    model = quick(Detector, assume_clean=True).fit(rows(3000, 0, listed))
+    assert auroc(model, rows(1000, 1, listed), rows(200, 2, [4.8, 11.7])) > 0.97
+
+
+def test_seeds_agree_on_the_oddest_rows():
+    table = np.exp(correlated(3000, width=30) / 2)
+    tops = [set(np.argsort(scan(table, random_state=seed)["anomaly_score"])[-30:]) for seed in range(3)]
+    assert len(set.intersection(*tops)) >= 27

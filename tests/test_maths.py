@@ -49,13 +49,6 @@ def test_clustering_recovers_planted_components():
     np.testing.assert_allclose(fitted.covariances[order], [np.eye(2), 4 * np.eye(2)], atol=0.4)
 
 
-def test_seeds_that_reach_out_find_a_small_far_cluster():
-    rng = np.random.default_rng(0)
-    points = np.r_[rng.normal(size=(5000, 2)), rng.normal(60, 1, (5, 2))]
-    centres = clustering.k_means(points, 8, rng, rounds=1, reach_out=True)[0]
-    assert clustering.squared_errors(points[-5:], centres).max() < 25
-
-
 @given(st.lists(st.floats(-1e4, 1e4), min_size=1, max_size=6))
 def test_guarded_arithmetic_matches_scipy(values):
     rows = np.array([values])

@@ -83,7 +83,9 @@ class Job:
         ordinary, anomalies = in_blocks(own_scaler, features), in_blocks(scaler, self.anomalies)
         is_vouched = self._is_feedback[rows]
         ordinary[is_vouched] = in_blocks(scaler, features[is_vouched])  # to be learnt just as they will come again
-        fitted = self.recipe.fit(Rows(ordinary, self.is_confirmed[rows], anomalies, kinds), rng, self.verbose)
+        fitted = self.recipe.fit(
+            Rows(ordinary, self.is_confirmed[rows], is_vouched, anomalies, kinds), rng, self.verbose
+        )
         return Fit(Scorer(scaler, fitted.params, evidence), fitted, _probed(fitted.params, ordinary, rng))
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:

@@ -74,9 +74,12 @@ def sigmoid(values: Array) -> Array:
     return (1 + namespace(values).tanh(values / 2)) / 2
 
 
+def clip(values: Array, low: float, high: float) -> Array:
+    return values.clip(low, high) if isinstance(values, np.ndarray) else namespace(values).clip(values, low, high)
+
+
 def clamp(values: Array, bound: float) -> Array:
-    xp = namespace(values)
-    return values.clip(-bound, bound) if isinstance(values, np.ndarray) else xp.clip(values, -bound, bound)
+    return clip(values, -bound, bound)
 
 
 def columns_at(rows: Array, positions: Array) -> Array:
@@ -84,11 +87,18 @@ def columns_at(rows: Array, positions: Array) -> Array:
     return rows[:, positions] if isinstance(rows, np.ndarray) else namespace(rows).take(rows, positions, axis=1)
 
 
-def look_up(table: Array, indices: Array) -> Array:
-    """`table[indices]` for a vector and an (n, k) matrix of whole floats."""
+def look_up_rows(table: Array, indices: Array) -> Array:
+    """`table[indices.T]` for an (n, k) matrix of whole floats: (k, n), then any further axes of the table."""
+    if isinstance(indices, np.ndarray):
+        return table.take(indices.T.astype(np.int64), axis=0)
     xp = namespace(indices)
     flat = xp.reshape(xp.astype(indices, xp.int64).mT, (-1,))
-    return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1)).mT
+    return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1, *table.shape[1:]))
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """`table[indices]` for a vector and an (n, k) matrix of whole floats."""
+    return look_up_rows(table, indices).mT
 
 
 def row_maxima(values: np.ndarray, is_wanted: np.ndarray, of_cells: Callable[[Array, np.ndarray], Array]) -> np.ndarray:

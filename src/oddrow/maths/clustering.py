@@ -1,5 +1,7 @@
 """k-means, principal axes, and mixtures fitted from them. These run only at fit, on NumPy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from oddrow.maths.arrays import Array, namespace, squared_norm
@@ -7,6 +9,7 @@ from oddrow.maths.layers import Dense
 from oddrow.maths.mixture import Mixture, with_ridge
 
 _BLOCK = 1024  # rows whose distances to every centre fit in the cache
+_POINTLIKE = 1e-6  # a variance within which float32 cannot tell the nearer of two centres
 
 
 def centres_layer(centres: np.ndarray) -> Dense:
@@ -28,33 +31,53 @@ def assign(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def group_means(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Means of the groups that have members, and the groups renumbered to match."""
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sizes = np.bincount(groups)
+    groups, sizes = (np.cumsum(sizes > 0) - 1)[groups], sizes[sizes > 0]
     sums = np.stack([np.bincount(groups, column) for column in points.T], axis=1)
     return sums / sizes[:, None], groups
 
 
-def squared_errors(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return ((points - centres[assign(points, centres)]) ** 2).sum(axis=1)
-
-
-def k_means(
-    points: np.ndarray, count: int, rng: np.random.Generator, rounds: int = 5, reach_out: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` centres, and each point's centre.
-
-    With `reach_out`, half the seeds are drawn by squared distance from the others, so sparse regions get theirs.
-    """
+def k_means(points: np.ndarray, count: int, rng: np.random.Generator, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `count` centres, and each point's centre."""
     # Seeds are distinct points, or a flood of equal rows would take them all.
     _, distinct = np.unique(points @ rng.standard_normal(points.shape[1], np.float32), return_index=True)
-    candidates, count = points[rng.permutation(np.sort(distinct))], max(count, 1)
-    far = count // 4 if reach_out and len(candidates) > count else 0
-    centres = candidates[: count - 2 * far]
-    for _ in range(2 if far else 0):
-        waits = rng.exponential(size=len(candidates)) / (squared_errors(candidates, centres) + 1e-20)
-        centres = np.r_[centres, candidates[np.argpartition(waits, far)[:far]]]
+    centres = points[rng.permutation(np.sort(distinct))[: max(count, 1)]]
     for _ in range(rounds):
         centres, groups = group_means(points, assign(points, centres))
     return centres, groups
+
+
+class Groups(NamedTuple):
+    centres: np.ndarray
+    scatters: np.ndarray  # (groups, d, d): the sums of products of the offsets from each centre
+    sizes: np.ndarray
+
+
+def halved(points: np.ndarray, times: int, least: int, rounds: int) -> Groups:
+    """Groups made by cutting each across its longest axis, if it has `least` points, and then `rounds` of k-means.
+
+    Nothing is drawn at random, so like points give like groups.
+    """
+    members = np.zeros(len(points), int)
+    groups = _groups_of(points, members)
+    for _ in range(times):
+        variances, axes = np.linalg.eigh(groups.scatters / groups.sizes[:, None, None])
+        # The halves of a Gaussian have their means about 0.8 deviations out.
+        steps = 0.8 * np.sqrt(np.maximum(variances[:, -1:], 0)) * axes[:, :, -1]
+        steps *= (groups.sizes >= least)[:, None] & (variances[:, -1:] > _POINTLIKE)
+        centres = np.unique(np.r_[groups.centres - steps, groups.centres + steps], axis=0)
+        for _ in range(rounds):
+            centres, members = group_means(points, assign(points, centres))
+        groups = _groups_of(points, members)
+    return groups
+
+
+def _groups_of(points: np.ndarray, members: np.ndarray) -> Groups:
+    sizes = np.bincount(members)
+    parts = np.split(points[np.argsort(members, kind="stable")].astype(float), sizes.cumsum()[:-1])
+    centres = np.array([part.mean(axis=0) for part in parts])
+    offsets = (part - centre for part, centre in zip(parts, centres, strict=True))
+    return Groups(centres, np.array([each.T @ each for each in offsets]), sizes)
 
 
 def principal_axes(points: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:

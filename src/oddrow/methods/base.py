@@ -30,6 +30,7 @@ class Rows(NamedTuple):
 
     ordinary: np.ndarray
     is_confirmed: np.ndarray
+    is_vouched: np.ndarray  # one of a few confirmed rows, each of which was marked so that its like would pass
     anomalies: np.ndarray
     kinds: InputKinds
 
@@ -49,6 +50,9 @@ class Recipe(ABC):
     assume_clean: bool = field(default=False, compare=False)
 
     params_type: ClassVar[type[MethodParams]]
+    earlier_params_types: ClassVar[
+        tuple[type[MethodParams], ...]
+    ] = ()  # that only old model files hold; all are tagged
     learns_from_anomalies: ClassVar[bool] = False
     fits_quickly: ClassVar[bool] = False  # on one core, so many folds can be fitted, side by side
     has_fixed_scale: ClassVar[bool] = False  # fits on like rows give like scores, without rescaling

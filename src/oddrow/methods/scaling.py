@@ -39,6 +39,7 @@ class InputKinds(NamedTuple):
 
     is_binary: np.ndarray  # (inputs,)
     groups: np.ndarray  # (inputs, categories): 1 where the input belongs to the category
+    zeros: np.ndarray = np.zeros(0)  # what a 0 in each of the leading numbers becomes, and NaN for a boolean
 
     @property
     def is_flag(self) -> np.ndarray:
@@ -129,7 +130,8 @@ def fit_scaler(schema: Schema, features: np.ndarray, is_shown: np.ndarray, style
     owners = np.r_[later.flag_columns if later else [], each_category]
     leading = np.r_[is_binary, np.ones(len(numbers.blank_columns), bool)]
     groups = np.r_[np.full(len(leading), -1), owners][:, None] == each_category
-    kinds = InputKinds(np.r_[leading, np.zeros(len(owners), bool)], groups)
+    zeros = np.where(is_binary, np.nan, numbers(np.zeros((1, count)))[0][0])
+    kinds = InputKinds(np.r_[leading, np.zeros(len(owners), bool)], groups, zeros)
     return FittedScaler(Scaler(numbers, later), Scaler(numbers, own), kinds)
 
 

@@ -1,6 +1,8 @@
 """A model as the versioned parts of its file, and back. docs/model-file.md lists them."""
 
 from dataclasses import asdict
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -71,7 +73,8 @@ def _up_to_date(part: Part) -> Part:
 
 def _assembled(parts: dict[str, Part]) -> FittedModel:
     method = parts["method"]
-    params = _from_tree(METHODS[method.kind].recipe.params_type, method.content)
+    recipe = METHODS[method.kind].recipe
+    params = _from_tree(reduce(or_, recipe.earlier_params_types, recipe.params_type), method.content)
     evidence = _from_tree(Evidence | Novelty, parts["evidence"].content)
     return FittedModel(
         method=method.kind,

@@ -1,50 +1,82 @@
-"""The part of the detector that learns from labelled anomalies: two learners vote on a row's likeness to them."""
+"""What the user's labels teach: likeness to the known anomalies, and a pardon for rows like the confirmed ones."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Self
 
 import numpy as np
 
-from oddrow.maths.arrays import Array, clamp, namespace
-from oddrow.maths.layers import Standardiser
+from oddrow.maths import clustering
+from oddrow.maths.arrays import Array, clamp, namespace, product, squared_norm
+from oddrow.maths.blocks import in_blocks
+from oddrow.maths.layers import Dense, Standardiser
 from oddrow.maths.params import Params, single_precision
-from oddrow.methods.detector.learners import Lesson, Smooth, Trees
-from oddrow.methods.detector.views import View, fit_view
-from oddrow.threads import in_parallel
+from oddrow.methods.detector import settings
+from oddrow.methods.detector.blend import vote_standardiser
+from oddrow.methods.detector.learners import Trees, fit_linear
+
+LABELLED_VOTES = ("like the labelled, by a line", "like the labelled, by trees", "odds by the trees")
 
 
-class Evidence(Params, frozen=True):
+class Lesson(Params, frozen=True):
     """What the learners look at: the row, and how odd each member finds it."""
 
-    view: View
-    energy_standardiser: Standardiser
-    widest: float = 6.0  # the learners saw nothing farther out, so they must not extrapolate
+    standardiser: Standardiser
+    widest: float = settings.WIDEST_INPUT
 
-    def __call__(self, rows: Array, energies: Array) -> Array:
-        both = [self.view(rows), self.energy_standardiser(energies)]
-        return clamp(namespace(rows).concat(both, axis=1), self.widest)
+    def __call__(self, softened: Array, votes: Array) -> Array:
+        return clamp(namespace(votes).concat([self.standardiser(softened), votes], axis=1), self.widest)
+
+
+class Learners(Params, frozen=True):
+    slopes: Annotated[Array, "lesson 1"]
+    trees: Trees
+
+    def __call__(self, inputs: Array) -> Array:
+        return namespace(inputs).concat([product(inputs, self.slopes), self.trees.vote(inputs)[:, None]], axis=1)
 
 
 class Labelled(Params, frozen=True):
-    evidence: Evidence
-    smooth: Smooth
-    trees: Trees
+    lesson: Lesson
+    learners: Learners
+    standardiser: Standardiser
+    long_odds: float = settings.LONG_ODDS
 
-    def votes(self, rows: Array, energies: Array) -> list[Array]:
-        """Two columns, each (n, 1)."""
-        inputs = self.evidence(rows, energies)
-        return [self.smooth.vote(inputs)[:, None], self.trees.vote(inputs)[:, None]]
+    def votes(self, softened: Array, votes: Array) -> Array:
+        """Each learner's, on the scale of the other votes; then the trees' log odds, which say how sure they are."""
+        outputs = self.learners(self.lesson(softened, votes))
+        return namespace(votes).concat([self.standardiser(outputs), outputs[:, 1:] - self.long_odds], axis=1)
+
+    @classmethod
+    def fit(cls, softened: np.ndarray, votes: np.ndarray, anomalies: int, rng: np.random.Generator) -> Self:
+        """The first `anomalies` rows are the labelled ones."""
+        deviation, width, voters = softened.std(axis=0), softened.shape[1], votes.shape[1]
+        varies = deviation > settings.TINY
+        lesson = single_precision(Lesson(Standardiser(softened.mean(axis=0), 1 / np.where(varies, deviation, 1))))
+        odd, others = np.split(lesson(softened, votes), [anomalies])
+        slopes = fit_linear(
+            odd, others, np.r_[np.full(width, 1 / np.sqrt(width)), np.full(voters, settings.VOTE_SCALE)]
+        )
+        on_votes = np.full(voters, settings.CUTS_ON_VOTES / voters)
+        odds = np.r_[(1 - settings.CUTS_ON_VOTES) * varies / max(varies.sum(), 1), on_votes]
+        learners = single_precision(Learners(slopes[:, None], Trees.fit(odd, others, odds / odds.sum(), rng)))
+        return cls(lesson, learners, vote_standardiser(in_blocks(learners, others)))
 
 
-def fit_labelled(
-    rows: np.ndarray, energies: np.ndarray, ordinary: int, is_flag: np.ndarray, trust: float, rng: np.random.Generator
-) -> Labelled:
-    """The rows after the first `ordinary` ones are anomalies."""
-    usual = energies[:ordinary]
-    standardiser = single_precision(Standardiser(usual.mean(axis=0), 1 / (usual.std(axis=0) + 0.05)))
-    evidence = Evidence(fit_view("soft standard", rows, is_flag), standardiser)
-    lesson = Lesson(evidence(rows, energies), np.arange(len(rows)) >= ordinary, energies.shape[1], trust)
-    smooth_rng, trees_rng = rng.spawn(2)
-    fits: list[Callable[[], Any]] = [lambda: Smooth.fit(lesson, smooth_rng), lambda: Trees.fit(lesson, trees_rng)]
-    smooth, trees = in_parallel(lambda fit: fit(), fits)
-    return Labelled(evidence, smooth, trees)
+class Pardon(Params, frozen=True):
+    """Counts and centres hardly move for a few confirmed rows, so rows like those are let off in so many words."""
+
+    standardiser: Standardiser
+    confirmed: Dense
+    within: float = settings.PARDON_WITHIN
+
+    def share_kept(self, softened: Array) -> Array:
+        """Of a row's oddness: 0 at a confirmed row, and 1 unless it is much nearer to one than to the centre."""
+        xp, scaled = namespace(softened), self.standardiser(softened)
+        reach = self.within * (squared_norm(scaled) + 1)
+        return xp.minimum(clustering.nearest_distance(self.confirmed, scaled) / reach, 1.0)
+
+    @classmethod
+    def fit(cls, softened: np.ndarray, standardiser: Standardiser, rng: np.random.Generator) -> Self:
+        """`softened` are the confirmed rows, and `standardiser` puts the mean row 1 from the centre."""
+        centres, _ = clustering.k_means(standardiser(softened), settings.PARDONS, rng, settings.ROUNDS)
+        centres = clustering.blurred(centres, settings.BLUR * settings.CORE_RIDGE / centres.shape[1], rng)
+        return single_precision(cls(standardiser, clustering.centres_layer(centres)))

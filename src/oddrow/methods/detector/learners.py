@@ -1,78 +1,39 @@
-"""Two classifiers for very few anomalies, one smooth and one of trees. Each has `fit` and `vote`."""
+"""Two classifiers for very few anomalies, one linear and one of trees."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import numpy as np
 
-from oddrow.maths.arrays import Array, columns_at, look_up, namespace, product, row_sum, sigmoid, softplus
-from oddrow.maths.layers import Dense
+from oddrow.maths.arrays import Array, columns_at, look_up, namespace, row_sum, sigmoid, softplus
 from oddrow.maths.params import Params, single_precision
-
-_UNITS, _RIDGE = 192, 0.01
-_ENERGY_SCALE = 0.1  # small, or the model would only repeat what the members already say
-_TREES, _DEPTH, _SHRINKAGE, _LEAF_RIDGE = 64, 4, 0.2, 0.05
-_CUTS_TRIED, _ENERGY_CUTS = 10, 0.2
+from oddrow.methods.detector import settings
+from oddrow.methods.detector.settings import BAGS, CUTS_TRIED, DEPTH, TREES
 
 
-class Lesson(NamedTuple):
-    inputs: np.ndarray
-    is_anomaly: np.ndarray
-    members: int  # the last so many inputs are the members' energies
-    trust: float  # from 0 to 1: how much a learner may lean on those
-
-    @property
-    def weights(self) -> np.ndarray:
-        """Both classes weigh the same in all."""
-        is_anomaly = self.is_anomaly
-        return np.where(is_anomaly, 0.5 / is_anomaly.sum(), 0.5 / (~is_anomaly).sum()).astype(np.float32)
-
-    @property
-    def patience(self) -> float:
-        """How much weaker the penalties can be than with ten labels."""
-        return max(1.0, self.is_anomaly.sum() / 10) ** 0.75
+def _balanced(anomalies: int, others: int) -> tuple[np.ndarray, np.ndarray]:
+    """Targets and weights for anomalies followed by other rows. Both classes weigh the same in all."""
+    is_anomaly = np.arange(anomalies + others) < anomalies
+    weights = np.where(is_anomaly, 1 / anomalies, 1 / others) / 2
+    return is_anomaly.astype(np.float32), weights.astype(np.float32)
 
 
-def _rectified(values: Array) -> Array:
-    return namespace(values).maximum(values, 0.0)
+def fit_linear(anomalies: np.ndarray, others: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The slopes of a logistic model. An input with a small scale is penalised more."""
+    from scipy.optimize import minimize
 
+    targets, weights = _balanced(len(anomalies), len(others))
+    design = ((np.r_[anomalies, others] - others.mean(axis=0)) * scales).astype(np.float32)
+    ridge = settings.LINEAR_RIDGE / len(anomalies)
 
-class Smooth(Params, frozen=True):
-    """A logistic model on the inputs and on random rectified units."""
+    def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        intercept, slopes = np.split(coefficients.astype(np.float32), [1])
+        logits = design @ slopes + intercept
+        pulls = weights * (sigmoid(logits) - targets)
+        loss = weights @ (softplus(logits) - targets * logits) + ridge / 2 * slopes @ slopes
+        return float(loss), np.r_[pulls.sum(), pulls @ design + ridge * slopes].astype(float)
 
-    hidden: Dense
-    direct: Annotated[Array, "evidence 1"]
-    output: Annotated[Array, "units 1"]
-
-    def vote(self, inputs: Array) -> Array:
-        return (product(inputs, self.direct) + product(_rectified(self.hidden(inputs)), self.output))[:, 0]
-
-    @classmethod
-    def fit(cls, lesson: Lesson, rng: np.random.Generator) -> Self:
-        from scipy.optimize import minimize
-
-        inputs, is_anomaly, members, trust = lesson
-        columns = inputs.shape[1] - members
-        scales = np.r_[np.full(columns, columns**-0.5), np.full(members, trust * _ENERGY_SCALE)]
-        weight = rng.normal(size=(inputs.shape[1], _UNITS)) * np.r_[scales[:columns], np.zeros(members)][:, None]
-        # Each unit bends at a training row, so that the bends fall where the data is.
-        bias = -(inputs[rng.integers(len(inputs), size=_UNITS)] * weight.T).sum(axis=1)
-        hidden = single_precision(Dense(weight, bias))
-        scales = np.r_[scales, np.full(_UNITS, 2.7 / np.sqrt(_UNITS))].astype(np.float32)
-        design = np.concatenate([inputs, _rectified(hidden(inputs))], axis=1) * scales
-        design -= design.mean(axis=0)
-        weights, ridge = lesson.weights, _RIDGE / lesson.patience
-        signs = np.where(is_anomaly, 1, -1).astype(np.float32)
-
-        def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-            slopes = coefficients[1:].astype(np.float32)
-            margins = signs * (design @ slopes + np.float32(coefficients[0]))
-            pulls = -weights * signs * sigmoid(-margins)
-            loss = weights @ softplus(-margins) + ridge / 2 * slopes @ slopes
-            return float(loss), np.r_[pulls.sum(), pulls @ design + ridge * slopes].astype(float)
-
-        solution = minimize(objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options={"maxiter": 60})
-        direct, output = np.split((solution.x[1:] * scales)[:, None], [inputs.shape[1]])
-        return single_precision(cls(hidden, direct, output))
+    options = {"maxiter": settings.LINEAR_STEPS}
+    return minimize(objective, np.zeros(len(scales) + 1), jac=True, method="L-BFGS-B", options=options).x[1:] * scales
 
 
 class Trees(Params, frozen=True):
@@ -95,42 +56,55 @@ class Trees(Params, frozen=True):
         return len(self.leaves) == trees * 2**depth and np.array_equal(self.first_leaves, np.arange(trees) * 2**depth)
 
     @classmethod
-    def fit(cls, lesson: Lesson, rng: np.random.Generator) -> Self:
-        """Newton boosting. Each level takes the best of a few random cuts."""
-        by_column, count = np.ascontiguousarray(lesson.inputs.T), len(lesson.inputs)
-        weights, ridge = lesson.weights, _LEAF_RIDGE / lesson.patience
-        tried, cuts = _random_cuts(lesson, rng)
-        columns, thresholds = np.zeros((_DEPTH, _TREES), int), np.zeros((_DEPTH, _TREES))
-        leaves, votes, rows = np.zeros((_TREES, 2**_DEPTH)), np.zeros(count, np.float32), np.arange(count)
-        for tree in range(_TREES):
-            chance = sigmoid(votes)
-            slope, curvature = weights * (lesson.is_anomaly - chance), weights * chance * (1 - chance)
-            leaf = np.zeros(count, int)
-            for level in range(_DEPTH):
-                answers = by_column[tried[tree, level]] > cuts[tree, level][:, None]
-                by_leaf = np.zeros((2, 2**level, count), np.float32)
-                by_leaf[0, leaf, rows], by_leaf[1, leaf, rows] = slope, curvature
-                yes = by_leaf @ answers.T.astype(np.float32)
-                no = by_leaf.sum(axis=2, keepdims=True) - yes
-                best = (yes[0] ** 2 / (yes[1] + ridge) + no[0] ** 2 / (no[1] + ridge)).sum(axis=0).argmax()
-                columns[level, tree], thresholds[level, tree] = tried[tree, level, best], cuts[tree, level, best]
+    def fit(cls, anomalies: np.ndarray, others: np.ndarray, odds: np.ndarray, rng: np.random.Generator) -> Self:
+        """Newton boosting, in all bags at once. `odds` are each input's chances of being tried for a cut."""
+        count, other_count = min(len(anomalies), settings.BAG_ROWS), min(len(others), settings.BAG_ROWS)
+        bags = [
+            np.r_[rng.choice(anomalies, count, replace=False), rng.choice(others, other_count, replace=False)].T
+            for _ in range(BAGS)
+        ]
+        by_input, each_bag = np.ascontiguousarray(bags), np.arange(BAGS)
+        targets, weights = _balanced(count, other_count)
+        ridge = settings.LEAF_RIDGE / count
+        columns, thresholds = np.zeros((DEPTH, TREES, BAGS), int), np.zeros((DEPTH, TREES, BAGS))
+        leaves, logits = np.zeros((TREES, BAGS, 2**DEPTH)), np.zeros((BAGS, len(targets)), np.float32)
+        for tree in range(TREES):
+            chance = sigmoid(logits)
+            gradients = np.stack([weights * (targets - chance), weights * chance * (1 - chance)])
+            leaf = np.zeros(logits.shape, int)
+            for level in range(DEPTH):
+                tried = rng.choice(len(odds), (BAGS, CUTS_TRIED), p=odds)
+                values = by_input[each_bag[:, None], tried]
+                cuts = _cuts_between(values, count, rng)
+                answers = values > cuts[..., None]
+                best = each_bag, _gains(_by_leaf(gradients, leaf, 2**level), answers, ridge).argmax(axis=1)
+                columns[level, tree], thresholds[level, tree] = tried[best], cuts[best]
                 leaf += answers[best] * 2**level
-            slopes, curvatures = (np.bincount(leaf, each, 2**_DEPTH) for each in (slope, curvature))
-            leaves[tree] = _SHRINKAGE * slopes / (curvatures + ridge)
-            votes += leaves[tree, leaf].astype(np.float32)
-        return single_precision(cls(columns, thresholds, leaves.ravel(), np.arange(_TREES) * 2.0**_DEPTH))
+            slopes, curvatures = _by_leaf(gradients, leaf, 2**DEPTH).sum(axis=-1)
+            leaves[tree] = settings.SHRINKAGE * slopes / (curvatures + ridge)
+            logits += leaves[tree, each_bag[:, None], leaf].astype(np.float32)
+        first_leaves = np.arange(TREES * BAGS) * 2.0**DEPTH
+        questions = columns.reshape(DEPTH, -1), thresholds.reshape(DEPTH, -1)
+        return single_precision(cls(*questions, leaves.ravel() / BAGS, first_leaves))
 
 
-def _random_cuts(lesson: Lesson, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Columns, and a cut in each between an anomaly and another row; both (trees, depth, tries)."""
-    inputs, is_anomaly, members, trust = lesson
-    tries = int(min(_CUTS_TRIED * lesson.patience**0.6, 48))
-    varies = (np.ptp(inputs[:, :-members], axis=0) > 0) + 1e-9
-    # Energies get a fixed share of the tries, however wide the table is.
-    share = trust**2 * _ENERGY_CUTS
-    odds = np.r_[(1 - share) * varies / varies.sum(), np.full(members, share / members)]
-    tried = rng.choice(len(odds), (_TREES, _DEPTH, tries), p=odds / odds.sum())
-    anomalous = inputs[rng.choice(np.flatnonzero(is_anomaly), tried.shape), tried]
-    other = inputs[rng.integers(len(inputs), size=tried.shape), tried]
+def _cuts_between(values: np.ndarray, anomalies: int, rng: np.random.Generator) -> np.ndarray:
+    """For (bags, tries, rows), a cut somewhere between an anomaly and another row."""
+    shape = (*values.shape[:-1], 1)
+    anomalous = np.take_along_axis(values, rng.integers(anomalies, size=shape), axis=-1)
+    other = np.take_along_axis(values, rng.integers(anomalies, values.shape[-1], size=shape), axis=-1)
     # The nudge keeps a cut off the value that many rows share, where rounding would decide.
-    return tried, (anomalous + (other - anomalous) * rng.uniform(0.1, 0.9, tried.shape) + 1e-3).astype(np.float32)
+    return (anomalous + (other - anomalous) * rng.random(shape) + settings.ROUNDING)[..., 0].astype(np.float32)
+
+
+def _by_leaf(gradients: np.ndarray, leaf: np.ndarray, leaves: int) -> np.ndarray:
+    """(2, bags, leaves, rows): each row's slope and curvature in its own leaf, and 0 in the others."""
+    return gradients[:, :, None, :] * (leaf[:, None, :] == np.arange(leaves)[:, None])
+
+
+def _gains(by_leaf: np.ndarray, answers: np.ndarray, ridge: float) -> np.ndarray:
+    """How much each cut would lower the loss; (bags, tries)."""
+    yes = by_leaf @ answers.mT.astype(np.float32)
+    no = by_leaf.sum(axis=-1, keepdims=True) - yes
+    on_yes, on_no = (slopes**2 / (curvatures + ridge) for slopes, curvatures in (yes, no))
+    return (on_yes + on_no).sum(axis=1)

@@ -1,129 +1,84 @@
-"""The three kinds of mixture. Each has `fit`, and `energy`: the log distance to its nearest component."""
+"""All the members of the detector that need no label. Each casts a vote on how odd a row is."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.maths import clustering, mixture
-from oddrow.maths.arrays import Array, namespace, product, squared_norm
-from oddrow.maths.layers import Dense
-from oddrow.maths.params import Params, single_precision
+from oddrow.maths.arrays import Array, namespace
+from oddrow.maths.params import Params
+from oddrow.methods.detector import settings
+from oddrow.methods.detector.clouds import Clouds, Nearest
+from oddrow.methods.detector.columns import Reading
+from oddrow.methods.detector.cores import fit_cores
+from oddrow.methods.detector.counts import (
+    CELL_SIGNS,
+    PAIR_SIGNS,
+    Pairing,
+    Signs,
+    fit_cell_signs,
+    fit_pair_signs,
+    ranks_from,
+)
+from oddrow.methods.detector.settings import DIRECTIONS, HALVINGS, RANK, RIDGE
+from oddrow.methods.detector.views import View
 
-# A distance is a difference of squares. Adding this share of them keeps it far above float32's error.
-_ROUNDING_FLOOR = 2e-3
-_RIDGE, _POOLING = 0.003, 0.15
-_RANK = 24
-_LOCAL_PRODUCTS = 16_000  # multiplications that one row may cost a local mixture
-_WIDEST_WHITENED = 64
-_ROWS_IN_CELL, _CELL_POOLING = 10, 3
-
-
-class Grain(NamedTuple):
-    """How closely mixtures follow the rows: at most so many components of each kind."""
-
-    prototypes: int = 256
-    cells: int = 160
-    local: int = 96
-    whitens: bool = True  # prototypes measure distance against the scatter within their clusters
-    reaches_out: bool = True  # into sparse regions
-    widest: float = 0.3  # a component's total variance, as a share of the table's
-
-
-COARSE = Grain(prototypes=12, cells=12, local=1, whitens=False, reaches_out=False, widest=np.inf)
-
-
-class Cells(Params, frozen=True, tag="cells"):
-    """Many axis-aligned components, each with its own variances, in all columns."""
-
-    distances: Dense  # from [x², x] to the squared distance to each component
-
-    def energy(self, viewed: Array) -> Array:
-        xp = namespace(viewed)
-        nearest = xp.min(self.distances(xp.concat([viewed * viewed, viewed], axis=1)), axis=1)
-        return xp.log(1 + xp.abs(nearest))
-
-    @classmethod
-    def fit(cls, viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Self:
-        count = min(grain.cells, len(viewed) // _ROWS_IN_CELL)
-        centres, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
-        squares, sizes = (viewed - centres[groups]) ** 2, np.bincount(groups)
-        own = clustering.group_means(squares, groups)[0] * sizes[:, None]
-        variances = (own + _CELL_POOLING * squares.mean(axis=0)) / (sizes[:, None] + _CELL_POOLING) + 2 * _RIDGE
-        variances *= _narrowing(variances, viewed, grain)[:, None]
-        centres = clustering.blurred(centres, 0.05 * variances / centres.shape[1], rng)
-        weight = np.c_[(1 + _ROUNDING_FLOOR) / variances, -2 * centres / variances].T
-        return single_precision(cls(Dense(weight, (centres**2 / variances).sum(axis=1))))
+_DISTANCES = ("centre", "nearest", *(f"core {number}" for number, _ in enumerate(settings.CORE_SHARES, 1)))
+# The names of the votes, in their order.
+VOTES = (
+    *(f"{sign}, {pooled}" for pooled in ("summed", "largest") for sign in CELL_SIGNS),
+    *(f"{sign}, largest" for sign in PAIR_SIGNS),
+    *(f"{view}, {measure}" for view in ("values", "ranks") for measure in _DISTANCES),
+)
 
 
-class Prototypes(Params, frozen=True, tag="prototypes"):
-    """Hundreds of small round components."""
+class Panel(Params, frozen=True):
+    """The distances in one view of the rows."""
 
-    whitening: Annotated[Array | None, "inputs inputs"]
-    centres: Dense
-    floor: float  # on the squared distance, as nearer than this says nothing
-    rounding_floor: float = _ROUNDING_FLOOR
+    view: View
+    centre: Nearest  # one cloud in all directions, which sees every straight relation between columns
+    groups: Nearest  # the fine clouds, then each core's
 
-    def energy(self, viewed: Array) -> Array:
-        if self.whitening is not None:
-            viewed = product(viewed, self.whitening)
-        nearest = clustering.nearest_distance(self.centres, viewed)
-        return namespace(viewed).log(nearest + self.floor + self.rounding_floor * squared_norm(viewed))
-
-    @classmethod
-    def fit(cls, viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Self:
-        count, whitening = min(grain.prototypes, len(viewed) // 3), None
-        if grain.whitens and viewed.shape[1] <= _WIDEST_WHITENED:
-            centres, groups = clustering.k_means(viewed, count, rng, rounds=2, reach_out=grain.reaches_out)
-            residuals = viewed - centres[groups]
-            scatter = residuals.T @ residuals / len(viewed)
-            scatter /= np.trace(scatter) / len(scatter) + 1e-6
-            whitening = np.linalg.inv(np.linalg.cholesky(scatter + 0.1 * np.eye(len(scatter)))).T
-            viewed = viewed @ whitening.astype(np.float32)
-        centres, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
-        errors = ((viewed - centres[groups]) ** 2).sum(axis=1)
-        floor = 0.1 * np.median(errors) + 1e-3 * errors.mean() + 1e-3 * viewed.var(axis=0).sum() + 1e-6
-        centres = clustering.blurred(centres, 0.05 * floor / centres.shape[1], rng)
-        return single_precision(cls(whitening, clustering.centres_layer(centres), float(floor)))
+    def __call__(self, values: Array) -> list[Array]:
+        places = self.view(values)
+        return [*self.centre(places), *self.groups(places)]
 
 
-class Subspace(Params, frozen=True):
-    axes: Annotated[Array, "inputs rank"]
-    outside_precision: float  # of the squared distance from the subspace
+class Members(Params, frozen=True):
+    cells: Signs
+    pairing: Pairing
+    pairs: Signs
+    panels: tuple[Panel, Panel]  # by value, and by rank
+
+    def votes(self, reading: Reading) -> Array:
+        """(n, votes)."""
+        xp, (by_value, by_rank) = namespace(reading.bins), self.panels
+        cells, pairs = self.cells(reading.bins), self.pairs(self.pairing(reading.bins))
+        counted = [xp.sum(cells, axis=0, dtype=cells.dtype), xp.max(cells, axis=0), xp.max(pairs, axis=0)]
+        distances = xp.concat([*by_value(reading.softened), *by_rank(ranks_from(cells))], axis=1)
+        return xp.concat([*counted, xp.log(distances)], axis=1)
 
 
-class Local(Params, frozen=True, tag="local"):
-    """Full-covariance components in the leading directions, plus what those directions miss."""
-
-    subspace: Subspace | None
-    whiteners: Dense  # with no weights or volumes: a small or wide component is as normal as any other
-
-    def energy(self, viewed: Array) -> Array:
-        xp, outside = namespace(viewed), 0.0
-        if self.subspace is not None:
-            inside = product(viewed, self.subspace.axes)
-            missed = viewed - product(inside, self.subspace.axes.mT)
-            viewed, outside = inside, squared_norm(missed) * self.subspace.outside_precision
-        return xp.log(1 + xp.min(mixture.distances(self.whiteners, viewed), axis=1) + outside)
-
-    @classmethod
-    def fit(cls, viewed: np.ndarray, rng: np.random.Generator, grain: Grain) -> Self:
-        subspace = None
-        if viewed.shape[1] > _RANK:
-            axes = clustering.principal_axes(viewed, _RANK, rng)
-            inside = viewed @ axes
-            outside = np.abs(squared_norm(viewed) - squared_norm(inside)).mean()
-            viewed, subspace = inside, Subspace(axes, float(8 / (outside + 16 * _RIDGE)))
-        count = min(grain.local, _LOCAL_PRODUCTS // viewed.shape[1] ** 2, len(viewed) // 20)
-        _, groups = clustering.k_means(viewed, count, rng, reach_out=grain.reaches_out)
-        fitted = clustering.shrunk_mixture(viewed, groups, _POOLING, _RIDGE, rng)
-        narrowing = _narrowing(np.linalg.diagonal(fitted.covariances), viewed, grain)
-        density = mixture.factorise(fitted._replace(covariances=fitted.covariances * narrowing[:, None, None]))
-        return single_precision(cls(subspace, density.whiteners))
+class FittedMembers(NamedTuple):
+    for_later_rows: Members
+    for_own_rows: Members  # whose votes on the training rows are like those that later rows will get
 
 
-Member = Cells | Prototypes | Local
+def fit_members(
+    reading: Reading, size: int, is_zero: np.ndarray, is_confirmed: np.ndarray, rng: np.random.Generator
+) -> FittedMembers:
+    cells = fit_cell_signs(reading.bins, size, is_zero)
+    ranks = ranks_from(cells.for_later_rows(reading.bins))
+    pairing = Pairing.fit(ranks, size)
+    pairs = fit_pair_signs(pairing(reading.bins))
+    panels = _fit_panels([reading.softened, ranks], is_confirmed, rng)
+    return FittedMembers(*(Members(one, pairing, other, panels) for one, other in zip(cells, pairs, strict=True)))
 
 
-def _narrowing(variances: np.ndarray, viewed: np.ndarray, grain: Grain) -> np.ndarray:
-    """A factor for each component's variances. In a wide one, fitted to scattered rows, anything looks typical."""
-    return np.minimum(1, grain.widest * (viewed.var(axis=0) + 4 * _RIDGE).sum() / variances.sum(axis=1))
+def _fit_panels(tables: list[np.ndarray], is_confirmed: np.ndarray, rng: np.random.Generator) -> tuple[Panel, Panel]:
+    views = [View.fit(values, rng) for values in tables]
+    places = [view(values) for view, values in zip(views, tables, strict=True)]
+    panels = []
+    for view, each, cores in zip(views, places, fit_cores(places, is_confirmed, rng), strict=True):
+        whole, fine = Clouds.fit(each, 0, RIDGE, rng), Clouds.fit(each, HALVINGS, RIDGE, rng).narrowed()
+        panels.append(Panel(view, Nearest.of([whole], RANK), Nearest.of([fine, *cores], DIRECTIONS)))
+    return panels[0], panels[1]

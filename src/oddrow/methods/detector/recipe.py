@@ -1,136 +1,65 @@
-"""Fitting the detector: which members it has, on which rows, and how their votes are blended."""
+"""Fitting the detector."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar, NamedTuple, get_args
 
 import numpy as np
+from msgspec.structs import replace
 
 from oddrow.maths.blocks import in_blocks
-from oddrow.maths.layers import Dense
-from oddrow.maths.params import single_precision
 from oddrow.methods.base import Fitted, Recipe, Rows
-from oddrow.methods.detector.labelled import fit_labelled
-from oddrow.methods.detector.members import COARSE, Cells, Grain, Local, Member, Prototypes
-from oddrow.methods.detector.params import Blend, DetectorParams, Panel, energies
-from oddrow.methods.detector.trimming import plain_rows
-from oddrow.methods.detector.views import ViewKind, fit_view
-from oddrow.threads import in_parallel
-
-_MOST_ROWS = 20_000
-_ROWS_AGAINST_LABELS = 4000
-_SHARPNESS = 6.0  # of the soft maximum over the groups of members
-_CORE_LEAD = 2.4  # past this lead over the fine members they count for less, being tight
-_CORE_START = 0.7  # on a typical row, the cores count a little more than the fine members
-_TYPICAL_SCORE = 20.0  # the origin is arbitrary; this keeps the plainest rows well above zero
-_UNBOUNDED = 1e6
-# Beside the labels' vote, in deviations. Mild oddness counts for little; plain oddness must win by itself.
-_ODDNESS_SLOPES, _ODDNESS_OFFSETS = (0.3, 1.2), (-0.4, -3.7)
-
-
-class PanelPlan(NamedTuple):
-    view: ViewKind
-    members: tuple[type[Member], ...]
-
-
-_CORE = PanelPlan("soft", (Cells, Prototypes))
+from oddrow.methods.detector import settings
+from oddrow.methods.detector.blend import Blend, setting_of, vote_standardiser
+from oddrow.methods.detector.columns import Columns
+from oddrow.methods.detector.format_1 import MixturesParams
+from oddrow.methods.detector.labelled import LABELLED_VOTES, Labelled, Pardon
+from oddrow.methods.detector.members import VOTES, fit_members
+from oddrow.methods.detector.params import DetectorParams
 
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorRecipe(Recipe):
     params_type = DetectorParams
+    earlier_params_types = (MixturesParams,)
     learns_from_anomalies = fits_quickly = has_fixed_scale = True
-
-    # The ablation in benchmarks/ overrides these.
-    fine_panels: ClassVar[tuple[PanelPlan, ...]] = (
-        PanelPlan("standard", (Local,)),
-        PanelPlan("range", (Cells, Local)),
-        PanelPlan("soft", (Local, Prototypes)),
-    )
-    grain: ClassVar[Grain] = Grain()
-    trimmed_shares: ClassVar[tuple[float, ...]] = (0.3, 0.45, 0.6)  # of unlabelled rows, left out of each core
-    vote_weights: ClassVar[tuple[float, float]] = (3.0, 1.0)  # of the smooth model and the trees
 
     @property
     def expects_anomalies(self) -> bool:
         return not self.assume_clean
 
     def fit(self, rows: Rows, rng: np.random.Generator, verbose: bool) -> Fitted:
-        is_flag = rows.kinds.is_flag
-        ordinary, is_confirmed = _thinned(rows, rng)
-        panels = self._fit_panels(ordinary, is_confirmed, is_flag, rng)
-        against = ordinary[:_ROWS_AGAINST_LABELS]
-        votes = in_blocks(partial(energies, panels), against)
-        is_fine = np.arange(votes.shape[1]) < sum(len(plan.members) for plan in self.fine_panels)
-        groups = np.array([members / members.sum() for members in (is_fine, ~is_fine) if members.any()]).T
-        leads = np.array([0, _CORE_LEAD][: groups.shape[1]])
+        chosen = np.union1d(_spaced(len(rows.ordinary), settings.MOST_ROWS), np.flatnonzero(rows.is_vouched))
+        ordinary = rows.ordinary.T[:, chosen].T
+        columns = Columns.fit(ordinary, rows.kinds)
+        reading = columns(ordinary)
+        is_zero = _true_zeros(ordinary, rows.kinds.zeros, reading.bins.shape)
+        members, own_members = fit_members(reading, columns.size, is_zero, rows.is_confirmed[chosen], rng)
+        some = ordinary[_spaced(len(ordinary), settings.VOTING_ROWS)]
+        standardiser = vote_standardiser(in_blocks(lambda block: own_members.votes(columns(block)), some))
+        pardon = None
+        if rows.is_vouched.any():
+            pardon = Pardon.fit(reading.softened[rows.is_vouched[chosen]], members.panels[0].view.standardiser, rng)
+        blend = self.blend(self.assume_clean or bool(rows.is_confirmed.all()), has_labels=len(rows.anomalies) > 0)
+        params = DetectorParams(columns, members, standardiser, pardon, None, blend)
         if not len(rows.anomalies):
-            blend = _centred(votes, _SHARPNESS * groups, _CORE_START * (leads > 0), _SHARPNESS * leads)
-            return Fitted(DetectorParams(panels, None, blend))
-        anomalies = rng.permutation(rows.anomalies)[:_ROWS_AGAINST_LABELS]
-        all_votes = np.r_[votes, in_blocks(partial(energies, panels), anomalies)]
-        # Among rows that hold anomalies too, being odd says little about being labelled.
-        trust = 1.0 if is_fine.all() else 0.4
-        labelled = fit_labelled(np.r_[against, anomalies], all_votes, len(against), is_flag, trust, rng)
-        votes = np.hstack([votes, *labelled.votes(against, votes)])
-        return Fitted(DetectorParams(panels, labelled, self._blend(votes, groups, leads)))
+            return Fitted(params)
 
-    def _fit_panels(
-        self, rows: np.ndarray, is_confirmed: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Panel, ...]:
-        """The fine panels, then the cores if some rows may be anomalies."""
-        tasks: list[tuple[PanelPlan, Grain, np.ndarray | slice]] = []
-        tasks += [(plan, self.grain, slice(None)) for plan in self.fine_panels]
-        if self.trimmed_shares and self.expects_anomalies and not is_confirmed.all():
-            # The fine members would learn a crowd of anomalies as normal; the cores never see it.
-            masks = plain_rows(rows, is_flag, self.trimmed_shares, rng)
-            tasks += [(_CORE, COARSE, is_confirmed | is_plain) for is_plain in masks]
-        seeds = rng.spawn(len(tasks))
+        anomalies = rows.anomalies[_spaced(len(rows.anomalies), settings.VOTING_ROWS)]
+        odd, others, own_params = columns(anomalies), columns(some), replace(params, members=own_members)
+        votes = np.r_[params.votes(odd), own_params.votes(others)]
+        labelled = Labelled.fit(np.r_[odd.softened, others.softened], votes, len(anomalies), rng)
+        return Fitted(replace(params, labelled=labelled))
 
-        def fit_one(at: int) -> Panel:
-            plan, grain, chosen = tasks[at]
-            return _fit_panel(plan, grain, rows[chosen], is_flag, seeds[at])
-
-        return tuple(in_parallel(fit_one, range(len(tasks))))
-
-    def _blend(self, votes: np.ndarray, groups: np.ndarray, leads: np.ndarray) -> Blend:
-        """The layer from votes to parts: each group's oddness at two slopes, then likeness to the labels."""
-        oddness = np.r_[groups, np.zeros((2, groups.shape[1]))]
-        deviation = (votes @ oddness[:, -1]).std() + 0.05
-        likeness = np.r_[np.zeros(len(groups)), self.vote_weights]
-        likeness /= (votes @ likeness).std() + 0.05
-        gentle, steep = (slope * oddness / deviation for slope in _ODDNESS_SLOPES)
-        weight = np.c_[gentle, steep, gentle[:, -1] + likeness]
-        offsets = np.r_[np.repeat(_ODDNESS_OFFSETS, len(leads)), 0]
-        leads = np.r_[_ODDNESS_SLOPES[0] * leads / deviation, np.full(len(leads) + 1, _UNBOUNDED)]
-        return _centred(votes, weight, offsets, leads)
+    def blend(self, is_clean: bool, has_labels: bool) -> Blend:
+        return Blend.learnt(setting_of(is_clean, has_labels), VOTES + LABELLED_VOTES if has_labels else VOTES)
 
 
-def _centred(votes: np.ndarray, weight: np.ndarray, offsets: np.ndarray | float, leads: np.ndarray) -> Blend:
-    bias = _TYPICAL_SCORE + offsets - np.median(votes @ weight, axis=0)
-    # The lead counts from the fine members' usual top, as a flood of equal rows scores lowest of all with them.
-    floor = np.quantile(votes @ weight[:, 0] + bias[0], 0.95)
-    return single_precision(Blend(Dense(weight, bias), leads, float(floor)))
+def _spaced(count: int, most: int) -> np.ndarray:
+    """Rows come in the order of a hash of their content, so even steps give a fair sample, whatever the seed."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int)
 
 
-def _fit_panel(plan: PanelPlan, grain: Grain, rows: np.ndarray, is_flag: np.ndarray, rng: np.random.Generator) -> Panel:
-    view = fit_view(plan.view, rows, is_flag)
-    viewed = view(rows)
-    members = {kind: kind.fit(viewed, rng, grain) for kind in plan.members}
-    return Panel(view, tuple(members[kind] for kind in get_args(Member) if kind in members))
-
-
-def _thinned(rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A shuffled, bounded sample, in which a few confirmed rows are repeated until the mixtures notice them."""
-    chosen = rng.permutation(len(rows.ordinary))[:_MOST_ROWS]
-    confirmed = np.flatnonzero(rows.is_confirmed)
-    copies = min(len(chosen) // 100, len(chosen) // (5 * len(confirmed))) if len(confirmed) else 0
-    if copies < 2:
-        return rows.ordinary[chosen], rows.is_confirmed[chosen]
-    extra = rows.ordinary[np.repeat(confirmed, copies)]
-    varies = ~rows.kinds.is_binary & ~rows.kinds.is_flag
-    spread = varies * 0.02 * np.abs(extra - np.median(rows.ordinary[chosen], axis=0))
-    extra = (extra + spread * rng.normal(size=extra.shape)).astype(np.float32)
-    order = rng.permutation(len(chosen) + len(extra))
-    is_confirmed = np.r_[rows.is_confirmed[chosen], np.ones(len(extra), bool)]
-    return np.r_[rows.ordinary[chosen], extra][order], is_confirmed[order]
+def _true_zeros(rows: np.ndarray, zeros: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The cells that were 0 before scaling, in columns with nothing below 0. Numbers lead both inputs and columns."""
+    numbers, is_zero = rows[:, : len(zeros)], np.zeros(shape, bool, order="F")
+    is_zero[:, : len(zeros)] = (numbers == zeros) & (numbers.min(axis=0) == zeros)
+    return is_zero

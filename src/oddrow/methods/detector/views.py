@@ -1,53 +1,46 @@
-"""Ways to rescale a row's columns. Each makes other rows look near."""
+"""A row's place among the others, with all columns on one scale."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Self
 
 import numpy as np
 
-from oddrow.maths.arrays import Array, namespace
+from oddrow.maths import clustering
+from oddrow.maths.arrays import Array, namespace, product, squared_norm
 from oddrow.maths.layers import Standardiser
 from oddrow.maths.params import Params, single_precision
-from oddrow.maths.robust import typical_deviation
+from oddrow.methods.detector.settings import RANK, ROUNDING, TINY
 
-ViewKind = Literal["standard", "range", "soft", "soft standard"]
-
-# A column's scale is deviation ** power · range ** (1 − power).
-_POWERS: dict[ViewKind, float] = {"standard": 1.0, "range": 0.0, "soft": 0.5, "soft standard": 1.0}
-_KNEE = 2.0  # typical deviations; asinh bends here
-_FLAG_DEVIATION = 0.3  # or one rare category would outweigh all numbers
-
-
-class Softener(Params, frozen=True):
-    """Draws long tails in."""
-
-    median: Annotated[Array, "inputs"]
-    softness: Annotated[Array, "inputs"]
-
-    def __call__(self, rows: Array) -> Array:
-        return namespace(rows).asinh((rows - self.median) * self.softness)
+# After its coordinates, a place holds these, so that one product gives its squared distance from any point.
+INSIDE, OUTSIDE, ONE = range(-3, 0)
 
 
 class View(Params, frozen=True):
-    softener: Softener | None
+    """The mean row lies 1 from the centre. A wide table is cut to its main axes."""
+
     standardiser: Standardiser
+    axes: Annotated[Array | None, "viewed rank"]
+    rounding: float = ROUNDING
 
-    def __call__(self, rows: Array) -> Array:
-        return self.standardiser(rows if self.softener is None else self.softener(rows))
+    def __call__(self, values: Array) -> Array:
+        """Places: the coordinates, the squared length along the axes and outside them, and 1."""
+        xp, scaled = namespace(values), self.standardiser(values)
+        coordinates = scaled if self.axes is None else product(scaled, self.axes)
+        inside = squared_norm(coordinates)[:, None]
+        whole = inside if self.axes is None else squared_norm(scaled)[:, None] * (1 + self.rounding)
+        return xp.concat([coordinates, inside, whole - inside, xp.ones_like(inside)], axis=1)
+
+    @classmethod
+    def fit(cls, values: np.ndarray, rng: np.random.Generator) -> Self:
+        # By its deviation alone, a column that is seldom set would outweigh all others whenever it is.
+        deviation = values.std(axis=0)
+        scale = np.sqrt(deviation * np.ptp(values, axis=0))
+        scale = np.where(scale > TINY, scale, 1)
+        size = max(float(np.linalg.norm(deviation / scale)), TINY)
+        standardiser = single_precision(Standardiser(values.mean(axis=0), 1 / (scale * size)))
+        if values.shape[1] <= RANK:
+            return cls(standardiser, None)
+        return single_precision(cls(standardiser, clustering.principal_axes(standardiser(values), RANK, rng)))
 
 
-def fit_view(kind: ViewKind, rows: np.ndarray, is_flag: np.ndarray) -> View:
-    softener = None
-    if kind.startswith("soft"):
-        median, typical = typical_deviation(rows)
-        softener = Softener(median, 1 / (_KNEE * np.where(typical > 1e-20, typical, 1)))
-        rows = softener(rows)
-    deviation, extent = rows.std(axis=0), np.ptp(rows, axis=0)
-    scale = deviation ** _POWERS[kind] * extent ** (1 - _POWERS[kind])
-    if kind == "standard":
-        scale = np.where(is_flag, np.maximum(scale, _FLAG_DEVIATION), scale)
-    varies = extent > 0
-    scale = np.where(varies & (scale > 1e-20), scale, 1)
-    # On average a varying column then has variance 1, which gives the ridges their meaning.
-    typical_size = np.sqrt(np.mean((deviation / scale)[varies] ** 2)) if varies.any() else 1
-    gain = 1 / (scale * max(typical_size, 1e-6))
-    return single_precision(View(softener, Standardiser(rows.mean(axis=0), gain)))
+def coordinates_of(places: Array) -> Array:
+    return places[:, :INSIDE]

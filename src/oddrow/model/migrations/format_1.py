@@ -159,6 +159,7 @@ def _detector(old: Tree) -> Tree:
         evidence = {"view": _view(labelled["view"]), "energy_standardiser": standardiser, "widest": 6.0}
         labelled = _picked(labelled, "smooth trees") | {"evidence": evidence}
     return {
+        "kind": "mixtures",
         "panels": list(map(_panel, _in_order(old["views"]))),
         "labelled": labelled,
         "blend": {"layer": _dense(blend), "lead": blend["lead"], "floor": blend["floor"].item(), "discount": 0.93},
