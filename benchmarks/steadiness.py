@@ -41,4 +41,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     found = list(results())
     rows = [(name, f"{count:,}", f"{share:.0%}") for name, count, share in found]
-    print_table(("file", "rows", "in every seed's top 1%"), [*rows, ("mean", "", f"{np.mean([r[2] for r in found]):.0%}")])
+    print_table(
+        ("file", "rows", "in every seed's top 1%"), [*rows, ("mean", "", f"{np.mean([r[2] for r in found]):.0%}")]
+    )

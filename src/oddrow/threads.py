@@ -5,25 +5,30 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
-_limits = ExitStack()
+_usual_threads: list[int] = []
 _users = 0
 _thread = threading.local()
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _blas_libraries() -> list[LibController]:
+    """Set one by one, as the controller's own `limit` takes a tenth of the time of scoring a row."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -35,7 +40,9 @@ def serial_blas() -> Iterator[None]:
     global _users
     with _lock:
         if _users == 0:
-            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _usual_threads[:] = [library.num_threads for library in _blas_libraries()]
+            for library in _blas_libraries():
+                library.set_num_threads(1)
         _users += 1
     try:
         yield
@@ -43,7 +50,8 @@ def serial_blas() -> Iterator[None]:
         with _lock:
             _users -= 1
             if _users == 0:
-                _limits.close()
+                for library, threads in zip(_blas_libraries(), _usual_threads, strict=True):
+                    library.set_num_threads(threads)
 
 
 def pipelined(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

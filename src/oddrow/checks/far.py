@@ -51,7 +51,7 @@ class FarValues(Params, frozen=True, dict=True):
     @cached_property
     def _silent_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Within it a value has no strength. It stops short of the placeholders, as nearly all rows do."""
-        low, high = self.tails.ends(self.silent_depth - 1e-6)
+        low, high = self.tails.inside(self.silent_depth)
         markers = np.where(self.is_placeholder > 0, self.placeholders[:, None], np.nan)
         is_low = markers < self.tails.upper.edge
         below, above = np.where(is_low, markers, -np.inf), np.where(markers >= self.tails.upper.edge, markers, np.inf)

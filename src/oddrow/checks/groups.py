@@ -1,5 +1,6 @@
 """Numbers far from what their group has: an amount for that vendor, a rate for that grade."""
 
+from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -36,7 +37,7 @@ class Pair(NamedTuple):
     key: int
 
 
-class GroupValues(Params, frozen=True):
+class GroupValues(Params, frozen=True, dict=True):
     """A number is put through asinh, and taken as an offset from its group's centre, in units of its group's spread."""
 
     numbers: Annotated[Array, "pairs"]  # slots
@@ -64,7 +65,8 @@ class GroupValues(Params, frozen=True):
                 self, tails=self.tails.of_columns(pairs), silent_depth=self.silent_depth[pairs]
             )._strengths_of(cells)
 
-        return row_maxima(offsets, (offsets > self.tails.upper.edge) | (-offsets > self.tails.lower.edge), of_cells)
+        low, high = self._silent_range
+        return row_maxima(offsets, (offsets < low) | (offsets > high), of_cells)
 
     def expected(self, features: np.ndarray) -> np.ndarray:
         """The range of nearly all of each row's group; (rows, pairs, 2)."""
@@ -72,6 +74,10 @@ class GroupValues(Params, frozen=True):
         spreads = 1 / np.where(self.gains[at] > 0, self.gains[at], 1)
         ends = self.centres[at, None] + spreads[..., None] * np.array(self.tails.ends(0.0)).T
         return np.maximum(np.sinh(ends.clip(-70, 70)), self.floor[:, None]) * self.knee[:, None]
+
+    @cached_property
+    def _silent_range(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.tails.inside(self.silent_depth)
 
     def _offsets(self, features: Array) -> Array:
         xp, at = namespace(features), columns_at(features, self.keys) + self.starts

@@ -1,6 +1,8 @@
 """Guarded arithmetic against the array API, so that one function serves JAX, NumPy and ONNX."""
 
 from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,22 @@ TILE = 16  # rows; in a larger tile, AVX2 kernels round a row differently by its
 EPSILON = 1e-12
 
 
+# NumPy without the Python wrappers of these functions, which on a single row cost more than the work.
+_NUMPY = SimpleNamespace(
+    **vars(np)
+    | {
+        "astype": np.ndarray.astype,
+        "reshape": np.ndarray.reshape,
+        "max": partial(np.maximum.reduce, axis=None),
+        "min": partial(np.minimum.reduce, axis=None),
+        "sum": partial(np.add.reduce, axis=None),
+        "linalg": np.linalg,
+    }
+)
+
+
 def namespace(array: Array) -> Any:
-    return array.__array_namespace__()
+    return _NUMPY if type(array) is np.ndarray else array.__array_namespace__()
 
 
 def product(rows: Array, matrix: Array) -> Array:
@@ -24,12 +40,12 @@ def product(rows: Array, matrix: Array) -> Array:
     if not isinstance(rows, np.ndarray) or len(rows) % TILE or rows.size == 0:
         return rows @ matrix
     # Column-major in and out: NumPy's loops then run along the rows, which is the long way.
+    columns, tiles = np.ascontiguousarray(rows.T), len(rows) // TILE
+    if tiles == 1:
+        return (matrix.T @ columns).T
     result = np.empty((matrix.shape[1], len(rows)), np.result_type(rows, matrix))
-    tiles = (
-        array.reshape(len(array), len(rows) // TILE, TILE).transpose(1, 0, 2)
-        for array in (np.ascontiguousarray(rows.T), result)
-    )
-    np.matmul(matrix.T, next(tiles), out=next(tiles))
+    tiled, tiled_result = (array.reshape(len(array), tiles, TILE).transpose(1, 0, 2) for array in (columns, result))
+    np.matmul(matrix.T, tiled, out=tiled_result)
     return result.T
 
 
@@ -106,7 +122,8 @@ def row_maxima(values: np.ndarray, is_wanted: np.ndarray, of_cells: Callable[[Ar
 
     `of_cells(cells, columns)` takes them as one row, with the column that each came from.
     """
-    result, (columns, rows) = np.zeros(len(values)), np.divmod(np.flatnonzero(is_wanted.T), len(values))
-    if len(rows):
+    result = np.zeros(len(values))
+    if is_wanted.any():
+        columns, rows = np.divmod(np.flatnonzero(is_wanted.T), len(values))
         np.maximum.at(result, rows, of_cells(values[rows, columns][None], columns)[0])
     return result

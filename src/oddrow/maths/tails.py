@@ -10,7 +10,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from oddrow.maths.arrays import Array, clamp, namespace
-from oddrow.maths.params import Params, map_arrays
+from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
 
 EDGE_SHARE, _EDGE_RANK = 0.003, 4  # the edge has this share of the values at or beyond it, and at least so many
@@ -49,6 +49,9 @@ class Tail(Params, frozen=True):
         excess = clamp(xp.where(is_beyond, values - self.edge, 0.0) / self.slope, _LARGEST)
         return xp.where(is_beyond, self.depth + xp.log(1 + self.bend * excess) / self.bend, 0.0)
 
+    def of_columns(self, columns: np.ndarray) -> Self:
+        return type(self)(self.edge[columns], self.depth[columns], self.slope[columns], self.bend[columns])
+
     def value_at(self, deviations: Array) -> np.ndarray:
         return self.edge + self.slope * np.expm1(self.bend * np.maximum(deviations - self.depth, 0)) / self.bend
 
@@ -64,7 +67,11 @@ class Tails(Params, frozen=True):
         return self.upper(values) + self.lower(-values)
 
     def of_columns(self, columns: np.ndarray) -> Self:
-        return map_arrays(lambda array: array[columns], self)
+        return type(self)(self.upper.of_columns(columns), self.lower.of_columns(columns))
+
+    def inside(self, deviations: Array) -> tuple[np.ndarray, np.ndarray]:
+        """A range in which not even rounding puts a value this far out."""
+        return self.ends(deviations - 1e-6)
 
     def ends(self, deviations: Array) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest values that are no further out than this."""

@@ -14,7 +14,7 @@ from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.series import as_text, flattened
 from oddrow.tables.source import Chunk, Dialect
 
-_CHUNK_CELLS = 8_000_000  # so that a long table's cells are never all held as float64 at once
+_CHUNK_CELLS = 2_000_000  # as float64, few enough that the next chunk reuses their memory
 _FEWEST_CHUNK_ROWS = 4096
 
 
