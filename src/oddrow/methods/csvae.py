@@ -10,7 +10,7 @@ from oddrow.errors import refuse_unless
 from oddrow.maths import priors
 from oddrow.maths.arrays import Array, clamp, namespace, product, row_sum, softplus
 from oddrow.maths.layers import Layers, perceptron
-from oddrow.methods.base import MethodParams
+from oddrow.methods.base import Fitted, MethodParams, Rows
 from oddrow.methods.networks.base import Network
 from oddrow.methods.networks.batches import Batch, Stage, Terms
 from oddrow.methods.networks.variational import draw, posterior
@@ -22,6 +22,9 @@ SCORINGS = {"elbo": (1.0, 1.0), "kl": (0.0, 1.0), "reconstruction": (1.0, 0.0)}
 # Labelled anomalies are repeated in every batch. Their KL must count for much, however few they are, but a
 # decoder that learnt to rebuild them would lose the error by which they and their like are found.
 _ANOMALY_KL_WEIGHT, _ANOMALY_RECONSTRUCTION_WEIGHT = 0.5, 0.005
+# From a few labelled rows the encoder would learn those very rows. So it sees many copies of them, each with up to
+# this share of its columns from a normal row, and must learn every trait that they have in common.
+_COPIES, _MOST_SWAPPED = 8192, 0.6
 
 
 class VaeParams(MethodParams, frozen=True):
@@ -126,9 +129,25 @@ class ComplementaryVae(Vae):
         refuse_unless(self.spread > 0, "spread must be positive")
         refuse_unless(self.divergence in DIVERGENCES, f"divergence must be one of {', '.join(DIVERGENCES)}")
 
+    def fit(self, rows: Rows, rng: np.random.Generator, verbose: bool) -> Fitted:
+        if len(rows.anomalies):
+            rows = rows._replace(anomalies=varied_anomalies(rows, rng))
+        return super().fit(rows, rng, verbose)
+
     def anomaly_terms(self, errors: Array, mean: Array, log_variance: Array) -> Terms:
         xp, divergence = namespace(errors), DIVERGENCES[self.divergence](mean, log_variance, self.spread)
         return {
             "anomaly_reconstruction": _ANOMALY_RECONSTRUCTION_WEIGHT * xp.mean(errors),
             "complement_kl": _ANOMALY_KL_WEIGHT * self.kl_weight * xp.mean(row_sum(divergence)),
         }
+
+
+def varied_anomalies(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    """Copies of the labelled rows, with some columns from a normal row. A category's flags move together."""
+    count, width, groups = max(_COPIES, len(rows.anomalies)), rows.anomalies.shape[1], rows.kinds.groups
+    chances = rng.random((count, width), np.float32)
+    for is_member in groups.T > 0:
+        chances[:, is_member] = chances[:, [is_member.argmax()]]
+    is_swapped = chances < rng.uniform(0, _MOST_SWAPPED, (count, 1))
+    donors = rows.ordinary[rng.integers(len(rows.ordinary), size=count)]
+    return np.where(is_swapped, donors, np.resize(rows.anomalies, (count, width)))
