@@ -15,6 +15,7 @@ from oddrow.engine.scoring import score
 from oddrow.maths.layers import perceptron
 from oddrow.maths.params import arrays_of, with_arrays
 from oddrow.methods import csvae, dsebm
+from oddrow.methods.base import Rows
 from oddrow.methods.dvagmm import Dvagmm
 from oddrow.methods.networks import loop
 from oddrow.methods.networks.batches import Batch
@@ -139,6 +140,20 @@ def test_five_labels_among_many_rows_reach_every_batch():
     feed = loop.feed(csvae.ComplementaryVae().sized_for(*rows.shape), rows, anomalies, 256, np.random.default_rng(0))
     table = np.asarray(feed.rows)
     assert {table[next(feed.plan)[:-1]].sum() for _ in range(500)} == {32}
+
+
+def test_copies_of_a_labelled_row_take_some_columns_from_a_normal_row_and_keep_categories_whole():
+    # Four numbers, then the three flags of one category.
+    kinds = InputKinds(np.arange(7) >= 4, (np.arange(7) >= 4)[:, None].astype(float))
+    normal = np.c_[np.zeros((60, 4)), np.eye(3)[np.arange(60) % 2]]
+    unmarked = np.zeros(60, bool)
+    rows = Rows(normal, unmarked, unmarked, np.array([[9.0, 9, 9, 9, 0, 0, 1]]), kinds)
+    copies = csvae.varied_anomalies(rows, np.random.default_rng(0))
+    assert (copies[:, 4:].sum(axis=1) == 1).all()
+    is_kept = copies[:, [0, 1, 2, 3, 6]] > 0
+    # A copy's chance of swapping each column is uniform from 0 to 0.6.
+    assert is_kept.mean(axis=0) == pytest.approx(0.7, abs=0.02)
+    assert is_kept.all(axis=1).mean() == pytest.approx((1 - 0.4**6) / 6 / 0.6, abs=0.02)
 
 
 def test_without_labels_the_complementary_vae_is_a_plain_vae():
