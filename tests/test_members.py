@@ -3,6 +3,7 @@
 import ast
 import json
 import sys
+from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from scipy.spatial.distance import mahalanobis
 import oddrow
 from oddrow.maths.clustering import halved
 from oddrow.methods.base import Rows
-from oddrow.methods.detector import settings
+from oddrow.methods.detector import format_1, settings
 from oddrow.methods.detector.blend import Blend, setting_of
 from oddrow.methods.detector.clouds import Clouds, Nearest
 from oddrow.methods.detector.counts import CELL_SIGNS, fit_cell_signs, fit_pair_signs
@@ -62,7 +63,7 @@ def test_halving_finds_planted_groups_in_any_order():
 def test_the_signs_of_cells_are_counts(seed, rows):
     rng, size = np.random.default_rng(seed), 32
     bins = rng.integers(2, [5, 30], size=(rows, 2)).astype(np.float32)
-    signs = fit_cell_signs(bins, size, is_zero=bins == 2).for_later_rows
+    signs = fit_cell_signs(bins, size, is_zero=bins == 2, doubted=0).for_later_rows
     for column, cells in enumerate(bins.T):
         seen_once = sum((cells == cell).sum() == 1 for cell in cells)
         for value in range(size):
@@ -79,8 +80,18 @@ def test_the_signs_of_cells_are_counts(seed, rows):
 def test_a_pair_is_unexpected_by_how_often_chance_would_give_it():
     """Two columns that always agree: were they unrelated, 25 of the 100 rows would have each mixed pair."""
     squares = np.repeat([0, settings.PAIR_BINS + 1], 50)[:, None].astype(np.float32)
-    signs = fit_pair_signs(squares).for_later_rows(np.float32([[0], [1], [5]]))[0]
+    signs = fit_pair_signs(squares, doubted=0).for_later_rows(np.float32([[0], [1], [5]]))[0]
     np.testing.assert_allclose(np.exp(signs[:, 1]), [25.5 / 50.5, 25.5 / 0.5, 1], rtol=1e-5)
+
+
+def test_among_unchecked_rows_a_lone_one_does_not_vouch_for_itself():
+    bins = np.repeat([3, 9, 15, 16], [1, 2, 50, 50])[:, None].astype(np.float32)
+    its_bin, empty_bin = np.float32([[3]]), np.float32([[1]])
+    for doubted in (0, 1):
+        cells = fit_cell_signs(bins, 32, np.zeros_like(bins), doubted).for_later_rows
+        assert np.array_equal(cells(its_bin), cells(empty_bin)) == bool(doubted)
+        pairs = fit_pair_signs(bins, doubted).for_later_rows
+        assert (pairs(its_bin)[0, 0, 0] == pairs(empty_bin)[0, 0, 0]) == bool(doubted)
 
 
 @given(SEEDS)
@@ -101,24 +112,42 @@ def test_the_learnt_slopes_are_for_these_votes_and_never_fall(is_clean, has_labe
     assert np.min(list(own.values())) >= 0
 
 
-def modules_run_by_a_fit():
-    rng, run, package = np.random.default_rng(0), set(), Path(oddrow.__file__).parent
-    rows, is_confirmed = rng.standard_normal((300, 30), np.float32), np.arange(300) < 3
+def functions_run_by_a_fit():
+    """For each file of the package, the names of those that ran."""
+    rng, run = np.random.default_rng(0), defaultdict(set)
+    rows, is_confirmed = rng.standard_normal((5000, 30), np.float32), np.arange(5000) < 3
     kinds = InputKinds(np.zeros(30, bool), np.zeros((30, 0)), np.zeros(30))
-    sys.setprofile(lambda frame, *_: run.add(frame.f_code.co_filename))
+    sys.setprofile(lambda frame, *_: run[Path(frame.f_code.co_filename)].add(frame.f_code.co_name))
     try:
         DetectorRecipe().fit(Rows(rows, is_confirmed, is_confirmed, rows[:5] + 3, kinds), rng, verbose=False)
     finally:
         sys.setprofile(None)
-    return {Path(name) for name in {*run, settings.__file__} if Path(name).is_relative_to(package)}
+    return {path: names for path, names in run.items() if path.is_relative_to(Path(oddrow.__file__).parent)}
+
+
+def nodes_in(trees, kind):
+    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, kind)]
+
+
+def numbers_in(trees):
+    return [node.value for node in nodes_in(trees, ast.Constant) if type(node.value) in (int, float)]
 
 
 def test_few_constants_are_set_by_hand():
-    """By the rule in docs/detector.md: each number in settings.py, and each but 0, 1 and 2 in the other modules."""
-    modules, constants = modules_run_by_a_fit(), []
-    for path in modules:
-        nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)]
-        numbers = [node.value for node in nodes if type(node.value) in (int, float)]
-        constants += [(path.name, one) for one in numbers if path.name == "settings.py" or one not in (0, 1, 2)]
-    assert {"clouds.py", "clustering.py", "learners.py"} <= {path.name for path in modules}
+    """By the rule in docs/detector.md."""
+    own_files = set(Path(settings.__file__).parent.glob("*.py")) - {Path(format_1.__file__)}
+    run, constants = functions_run_by_a_fit(), []
+    for path in own_files | set(run):
+        module = ast.parse(path.read_text("utf-8"))
+        counted = [module]
+        if path not in own_files:
+            functions = [node for node in nodes_in([module], ast.FunctionDef) if node.name in run[path]]
+            named = {node.id for node in nodes_in(functions, ast.Name)}
+            assignments = [node for node in module.body if isinstance(node, ast.Assign)]
+            counted = functions + [
+                one for one in assignments if named & {n.id for n in nodes_in(one.targets, ast.Name)}
+            ]
+        is_settings = path == Path(settings.__file__)
+        constants += [(path.name, one) for one in numbers_in(counted) if is_settings or one not in (0, 1, 2)]
+    assert {"settings.py", "clustering.py", "blocks.py"} <= {name for name, _ in constants}
     assert len(constants) <= MOST_CONSTANTS, sorted(constants)

@@ -83,7 +83,7 @@ def test_every_array_of_a_wrong_shape_or_value_is_refused_even_with_a_right_chec
         holder[key] = array
 
 
-@pytest.mark.parametrize("path", ["method.blend.discount", "scaler.numbers.largest_input", "explainer.lens.farthest"])
+@pytest.mark.parametrize("path", ["method.typical_score", "scaler.numbers.largest_input", "explainer.lens.farthest"])
 def test_a_constant_comes_from_the_file_and_never_from_the_code(path, parts, tmp_path):
     holder, key = holder_of(parts, path)
     holder[key] = 0.25

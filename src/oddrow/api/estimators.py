@@ -148,7 +148,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Detector(OutlierEstimator):
-    """The default detector: mixture energies in several views of a row, and what labelled anomalies teach.
+    """The default detector: a learnt blend of counts, distances, and what labelled anomalies teach.
 
     It expects some anomalies among the unlabelled rows, unless `assume_clean` is set. The parameters are those of
     `OutlierEstimator`.

@@ -9,14 +9,14 @@ from oddrow.maths.arrays import TILE
 from oddrow.threads import in_parallel
 
 _BLOCK_VALUES = 300_000  # more would leave the cache, and with fewer the threads wait for each other's Python
+_FEWEST_TILES, _MOST_TILES = 12, 256  # in a block; what a method computes for a row does not follow its width alone
 _REUSED_BYTES = 2**24
 
 
 def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     """`function` on column-major blocks of whole tiles, on all cores."""
     # An odd number of tiles, or the columns of a block would compete for the same lines of the cache.
-    step = TILE * (min(max(_BLOCK_VALUES // (TILE * rows.shape[1]), 12), 256) | 1)
-
+    step = TILE * (min(max(_BLOCK_VALUES // (TILE * rows.shape[1]), _FEWEST_TILES), _MOST_TILES) | 1)
     if len(rows) > step:
         _reuse_freed_memory()
 

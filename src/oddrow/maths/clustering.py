@@ -10,6 +10,7 @@ from oddrow.maths.mixture import Mixture, with_ridge
 
 _BLOCK = 1024  # rows whose distances to every centre fit in the cache
 _POINTLIKE = 1e-6  # a variance within which float32 cannot tell the nearer of two centres
+_SPARE_AXES, _POWER_STEPS = 8, 3  # with these, subspace iteration finds the leading axes nearly exactly
 
 
 def centres_layer(centres: np.ndarray) -> Dense:
@@ -62,8 +63,8 @@ def halved(points: np.ndarray, times: int, least: int, rounds: int) -> Groups:
     groups = _groups_of(points, members)
     for _ in range(times):
         variances, axes = np.linalg.eigh(groups.scatters / groups.sizes[:, None, None])
-        # The halves of a Gaussian have their means about 0.8 deviations out.
-        steps = 0.8 * np.sqrt(np.maximum(variances[:, -1:], 0)) * axes[:, :, -1]
+        # The halves of a Gaussian have their means √(2/π) deviations out.
+        steps = np.sqrt(2 / np.pi * np.maximum(variances[:, -1:], 0)) * axes[:, :, -1]
         steps *= (groups.sizes >= least)[:, None] & (variances[:, -1:] > _POINTLIKE)
         centres = np.unique(np.r_[groups.centres - steps, groups.centres + steps], axis=0)
         for _ in range(rounds):
@@ -82,8 +83,8 @@ def _groups_of(points: np.ndarray, members: np.ndarray) -> Groups:
 
 def principal_axes(points: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:
     """Orthonormal columns that span the leading directions of centred points, by subspace iteration."""
-    axes = rng.normal(size=(points.shape[1], min(rank + 8, points.shape[1]))).astype(points.dtype)
-    for _ in range(3):
+    axes = rng.normal(size=(points.shape[1], min(rank + _SPARE_AXES, points.shape[1]))).astype(points.dtype)
+    for _ in range(_POWER_STEPS):
         axes = np.linalg.qr(points.T @ (points @ axes))[0]
     projected = (points @ axes).astype(float)
     return (axes @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1][:, :rank]).astype(points.dtype)

@@ -1,6 +1,9 @@
 """What counts of the training rows say about single cells, and about pairs of cells.
 
 Each bin holds a few signs of oddness, worked out at the fit. Scoring only looks them up.
+
+Among unchecked rows, one that is alone in its bin may be an anomaly, and must not vouch for itself or for its like.
+There, a bin with up to `doubted` rows counts as no better than an empty one.
 """
 
 from typing import Annotated, NamedTuple, Self
@@ -25,9 +28,8 @@ class Signs(Params, frozen=True):
         """From (n, histograms) to (histograms, n, signs)."""
         return look_up_rows(self.table, bins + self.starts)
 
-    def is_consistent(self) -> bool:
-        size, rest = divmod(len(self.table), len(self.starts))
-        return not rest and np.array_equal(self.starts, size * np.arange(len(self.starts)))
+    def holds(self, histograms: int, size: int) -> bool:
+        return len(self.table) == histograms * size and np.array_equal(self.starts, size * np.arange(histograms))
 
 
 class FittedSigns(NamedTuple):
@@ -61,30 +63,33 @@ def ranks_from(cell_signs: Array) -> Array:
     return namespace(cell_signs).exp(-cell_signs[:, :, CELL_SIGNS.index("low value")]).mT
 
 
-def fit_cell_signs(bins: np.ndarray, size: int, is_zero: np.ndarray) -> FittedSigns:
+def fit_cell_signs(bins: np.ndarray, size: int, is_zero: np.ndarray, doubted: int) -> FittedSigns:
     """`is_zero` marks the cells that are 0 in a column with nothing below 0."""
     rows, counts = len(bins), _histograms(bins, size)
     reach = max(round(NEARBY * size), 1)
     # The margins keep one column's rows from counting as near to the next column's bins.
     nearby = np.convolve(counts.ravel(), np.bartlett(2 * reach + 1), "same").reshape(counts.shape)
-    low = -np.log((counts.cumsum(axis=1) - counts / 2 + HALF_ROW) / (rows + 1))
+    below = np.maximum(counts.cumsum(axis=1) - counts / 2, doubted / 2)
+    low = -np.log((below + HALF_ROW) / (rows + 1))
     rare_zero = _histograms(bins, size, is_zero) / np.maximum(counts, 1) * np.log((rows + 1) / (counts + 1))
 
     def signs(own: int) -> Signs:
-        new = (counts <= own) * _seldomness(counts, counts, own)
-        return _signs_of(low, new, _seldomness(counts, nearby, own), rare_zero)
+        in_bin, near_bin = np.maximum(counts - own, doubted), np.maximum(nearby - own, doubted)
+        new = (in_bin == doubted) * _seldomness(counts, counts, in_bin)
+        return _signs_of(low, new, _seldomness(counts, nearby, near_bin), rare_zero)
 
     return FittedSigns(signs(own=0), signs(own=1))
 
 
-def fit_pair_signs(squares: np.ndarray) -> FittedSigns:
+def fit_pair_signs(squares: np.ndarray, doubted: int) -> FittedSigns:
     counts = _histograms(squares, PAIR_BINS**2)
     grids = counts.reshape(-1, PAIR_BINS, PAIR_BINS)
     if_unrelated = (grids.sum(axis=2, keepdims=True) * grids.sum(axis=1, keepdims=True)).reshape(counts.shape)
 
     def signs(own: int) -> Signs:
-        shortfall = (if_unrelated / len(squares) + HALF_ROW) / (np.maximum(counts - own, 0) + HALF_ROW)
-        return _signs_of(_seldomness(counts, counts, own), np.log(shortfall))
+        in_square = np.maximum(counts - own, doubted)
+        shortfall = (if_unrelated / len(squares) + HALF_ROW) / (in_square + HALF_ROW)
+        return _signs_of(_seldomness(counts, counts, in_square), np.log(shortfall))
 
     return FittedSigns(signs(own=0), signs(own=1))
 
@@ -96,18 +101,18 @@ def _histograms(bins: np.ndarray, size: int, weights: np.ndarray | None = None) 
     return np.bincount(places.ravel(), flat_weights, size * len(places)).reshape(-1, size)
 
 
-def _seldomness(counts: np.ndarray, company: np.ndarray, own: int) -> np.ndarray:
-    """For each bin, −log of the share of the training rows that had no more `company` in that histogram.
+def _seldomness(counts: np.ndarray, crowds: np.ndarray, company: np.ndarray) -> np.ndarray:
+    """For a row with `company` in each bin, −log of the share of the training rows that had no more in that histogram.
 
-    So an empty bin is a surprise in a column of five values, and none in a column whose every value is new.
+    A training row's company is its bin's crowd, less itself. So an empty bin is a surprise in a column of five values,
+    and none in a column whose every value is new.
     """
     rows, histograms = counts[0].sum(), np.arange(len(counts))[:, None]
-    levels = company + 2 * (rows + 1) * histograms  # set apart, so that one sort serves all histograms
-    is_filled = counts > 0
-    order = np.argsort(levels[is_filled])
-    without_itself = levels[is_filled][order] - 1
+    apart, is_filled = 2 * (rows + 1) * histograms, counts > 0  # so that one sort serves all histograms
+    in_training = (crowds - 1 + apart)[is_filled]
+    order = np.argsort(in_training)
     rows_up_to = np.r_[0, counts[is_filled][order].cumsum()]
-    as_lonely = rows_up_to[np.searchsorted(without_itself, levels - own + TINY)] - rows * histograms
+    as_lonely = rows_up_to[np.searchsorted(in_training[order], company + apart + TINY)] - rows * histograms
     return -np.log((as_lonely + HALF_ROW) / (rows + 1))
 
 

@@ -57,6 +57,10 @@ class Members(Params, frozen=True):
         distances = xp.concat([*by_value(reading.softened), *by_rank(ranks_from(cells))], axis=1)
         return xp.concat([*counted, xp.log(distances)], axis=1)
 
+    def is_consistent(self) -> bool:
+        pairs = self.pairing.to_squares.shape[1]
+        return self.pairs.holds(pairs, len(self.pairs.table) // pairs)
+
 
 class FittedMembers(NamedTuple):
     for_later_rows: Members
@@ -64,12 +68,13 @@ class FittedMembers(NamedTuple):
 
 
 def fit_members(
-    reading: Reading, size: int, is_zero: np.ndarray, is_confirmed: np.ndarray, rng: np.random.Generator
+    reading: Reading, size: int, is_zero: np.ndarray, is_confirmed: np.ndarray, is_clean: bool, rng: np.random.Generator
 ) -> FittedMembers:
-    cells = fit_cell_signs(reading.bins, size, is_zero)
+    doubted = 0 if is_clean else 1
+    cells = fit_cell_signs(reading.bins, size, is_zero, doubted)
     ranks = ranks_from(cells.for_later_rows(reading.bins))
     pairing = Pairing.fit(ranks, size)
-    pairs = fit_pair_signs(pairing(reading.bins))
+    pairs = fit_pair_signs(pairing(reading.bins), doubted)
     panels = _fit_panels([reading.softened, ranks], is_confirmed, rng)
     return FittedMembers(*(Members(one, pairing, other, panels) for one, other in zip(cells, pairs, strict=True)))
 

@@ -29,6 +29,9 @@ class DetectorParams(MethodParams, frozen=True, tag="blend"):
         of_members = xp.concat([votes[:, : len(VOTES)], 0 * votes[:, len(VOTES) :]], axis=1)
         return self.blend(votes - of_members) - xp.maximum(self.blend(of_members), 0.0)
 
+    def is_consistent(self) -> bool:
+        return self.members.cells.holds(len(self.columns.to_bins.centre), self.columns.size)
+
     def votes(self, reading: Reading) -> Array:
         """In deviations; (n, votes)."""
         xp, votes = namespace(reading.bins), self.standardiser(self.members.votes(reading))

@@ -32,13 +32,14 @@ class DetectorRecipe(Recipe):
         columns = Columns.fit(ordinary, rows.kinds)
         reading = columns(ordinary)
         is_zero = _true_zeros(ordinary, rows.kinds.zeros, reading.bins.shape)
-        members, own_members = fit_members(reading, columns.size, is_zero, rows.is_confirmed[chosen], rng)
+        is_clean = self.assume_clean or bool(rows.is_confirmed.all())
+        members, own_members = fit_members(reading, columns.size, is_zero, rows.is_confirmed[chosen], is_clean, rng)
         some = ordinary[_spaced(len(ordinary), settings.VOTING_ROWS)]
         standardiser = vote_standardiser(in_blocks(lambda block: own_members.votes(columns(block)), some))
         pardon = None
         if rows.is_vouched.any():
             pardon = Pardon.fit(reading.softened[rows.is_vouched[chosen]], members.panels[0].view.standardiser, rng)
-        blend = self.blend(self.assume_clean or bool(rows.is_confirmed.all()), has_labels=len(rows.anomalies) > 0)
+        blend = self.blend(is_clean, has_labels=len(rows.anomalies) > 0)
         params = DetectorParams(columns, members, standardiser, pardon, None, blend)
         if not len(rows.anomalies):
             return Fitted(params)

@@ -27,7 +27,7 @@ DIRECTIONS = 6  # in which one of many clouds may be longer; each costs as much 
 POOLING = 0.2  # rows' worth of the usual shape that each cloud borrows, for each of its dimensions
 RIDGE, CORE_RIDGE = 0.003, 0.02  # added to a cloud's variance in all; a tighter relation counts as this tight
 WIDEST = 0.3  # the variance of a cloud that may hold anomalies
-ROUNDING = 1e-4  # a distance is a difference of squares, and this share of them is far above float32's error
+ROUNDING = 1e-4  # a distance is a difference of squares, and this share of them is well above float32's error
 BLUR = 0.05  # of the ridge, as noise on each centre, so that the model holds no training row
 
 # Which rows are plain, as shares of the unlabelled ones. No one share suits a table whose anomalies are not counted.
