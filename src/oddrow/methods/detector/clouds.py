@@ -23,9 +23,17 @@ class Clouds(NamedTuple):
     outside_gain: float
 
     @classmethod
-    def fit(cls, places: np.ndarray, halvings: int, ridge: float, rng: np.random.Generator) -> Self:
+    def fit(
+        cls,
+        places: np.ndarray,
+        halvings: int,
+        ridge: float,
+        rng: np.random.Generator,
+        least: int = settings.ROWS_TO_HALVE,
+    ) -> Self:
+        """A cloud is halved only if it has `least` rows."""
         points = coordinates_of(places)
-        centres, scatters, sizes = clustering.halved(points, halvings, settings.ROWS_TO_HALVE, settings.ROUNDS)
+        centres, scatters, sizes = clustering.halved(points, halvings, least, settings.ROUNDS)
         rank = points.shape[1]
         borrowed = settings.POOLING * rank
         covariances = (scatters + borrowed * scatters.sum(axis=0) / len(points)) / (sizes + borrowed)[:, None, None]

@@ -75,15 +75,18 @@ def fit_members(
     ranks = ranks_from(cells.for_later_rows(reading.bins))
     pairing = Pairing.fit(ranks, size)
     pairs = fit_pair_signs(pairing(reading.bins), doubted)
-    panels = _fit_panels([reading.softened, ranks], is_confirmed, rng)
+    panels = _fit_panels([reading.softened, ranks], is_confirmed, is_clean, rng)
     return FittedMembers(*(Members(one, pairing, other, panels) for one, other in zip(cells, pairs, strict=True)))
 
 
-def _fit_panels(tables: list[np.ndarray], is_confirmed: np.ndarray, rng: np.random.Generator) -> tuple[Panel, Panel]:
+def _fit_panels(
+    tables: list[np.ndarray], is_confirmed: np.ndarray, is_clean: bool, rng: np.random.Generator
+) -> tuple[Panel, Panel]:
     views = [View.fit(values, rng) for values in tables]
     places = [view(values) for view, values in zip(views, tables, strict=True)]
+    least = settings.ROWS_TO_HALVE if is_clean else settings.UNCHECKED_ROWS_TO_HALVE
     panels = []
-    for view, each, cores in zip(views, places, fit_cores(places, is_confirmed, rng), strict=True):
-        whole, fine = Clouds.fit(each, 0, RIDGE, rng), Clouds.fit(each, HALVINGS, RIDGE, rng).narrowed()
+    for view, each, cores in zip(views, places, fit_cores(places, is_confirmed, least, rng), strict=True):
+        whole, fine = Clouds.fit(each, 0, RIDGE, rng), Clouds.fit(each, HALVINGS, RIDGE, rng, least).narrowed()
         panels.append(Panel(view, Nearest.of([whole], RANK), Nearest.of([fine, *cores], DIRECTIONS)))
     return panels[0], panels[1]

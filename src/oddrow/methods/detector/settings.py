@@ -22,6 +22,7 @@ RANK = 24  # leading directions of a wide table that are kept; the cost of a row
 OUTSIDE = 8.0  # what lies outside them counts as so many more
 HALVINGS, FEW_HALVINGS = 5, 3  # for up to 32 fine clouds, and 8 that are too few to bend around a crowd of anomalies
 ROWS_TO_HALVE = 30  # fewer could not give two clouds a shape each
+UNCHECKED_ROWS_TO_HALVE = 60  # a smaller cloud would bend to an anomaly among its rows
 ROUNDS = 2  # of k-means after each halving; later ones hardly move the scores
 DIRECTIONS = 6  # in which one of many clouds may be longer; each costs as much as a further round cloud
 POOLING = 0.2  # rows' worth of the usual shape that each cloud borrows, for each of its dimensions
