@@ -1,4 +1,7 @@
-"""Steps per second of DVAGMM's KDDCUP network: Oddrow's loop beside the same network in PyTorch."""
+"""Steps per second of DVAGMM's KDDCUP network: Oddrow's public `fit` beside the same network in PyTorch.
+
+Both use a GPU if they find one.
+"""
 
 import argparse
 import math
@@ -7,14 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from common import print_table
 from torch import nn
 
-from oddrow.maths.params import single_precision
-from oddrow.methods.dvagmm import Dvagmm
-from oddrow.methods.networks import loop
-from oddrow.methods.scaling import InputKinds
+from oddrow import DVAGMM
 
-WIDTH, BATCH = 118, 1024
+ROWS, WIDTH, BATCH = 100_000, 118, 1024
+ROUNDS = 5  # the contestants take turns, so that a busy spell of the machine slows all alike
 
 
 def perceptron(*sizes):
@@ -53,47 +55,57 @@ def torch_trainer(rows, compiled):
     optimiser = torch.optim.Adam(network.parameters(), 1e-4, fused=True)
     loss_of = torch.compile(network) if compiled else network
 
-    def train(steps):
-        for batch in torch.randint(len(rows), (steps, BATCH), device=device):
+    def train(epochs):
+        batches = torch.randint(len(rows), (epochs * len(rows) // BATCH, BATCH), device=device)
+        for batch in batches:
             optimiser.zero_grad()
             loss = loss_of(table[batch])
             loss.backward()
             optimiser.step()
-        return loss.item()
+        assert math.isfinite(loss.item())
+        return len(batches)
 
     return train
 
 
-def oddrow_trainer(rows, rng):
-    network = Dvagmm().sized_for(*rows.shape)
-    params = single_precision(network.init(rng, InputKinds(np.zeros(WIDTH, bool), np.zeros((WIDTH, 0)))))
-    feed = loop.feed(network, rows, rows[:0], BATCH, rng)
-    return lambda steps: loop.train(network, params, network.stages()[0], feed, steps, 1e-4, lambda *_: None)
+def oddrow_trainer(rows):
+    def train(epochs):
+        return DVAGMM(epochs=epochs, batch_size=BATCH, learning_rate=1e-4, assume_clean=True).fit(rows).n_steps_
+
+    return train
 
 
-def seconds(train, steps):
+def timed(train, epochs):
+    """Steps and seconds."""
     start = time.perf_counter()
-    train(steps)
-    return time.perf_counter() - start
+    return np.array([train(epochs), time.perf_counter() - start])
+
+
+def rates(train, epochs):
+    """Steps per second of a whole run, and of its further epochs: `fit` also reads, checks and calibrates once."""
+    short, long = timed(train, 1), timed(train, epochs)
+    return np.divide(*long), np.divide(*(long - short))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=600)
-    steps = parser.parse_args().steps
-    rng = np.random.default_rng(0)
-    rows = rng.standard_normal((100_000, WIDTH), np.float32)
+    parser.add_argument("--epochs", type=int, default=38, help="the default is as many as DVAGMM() takes here")
+    epochs = parser.parse_args().epochs
+    rows = np.random.default_rng(0).standard_normal((ROWS, WIDTH), np.float32)
     trainers = {
-        "Oddrow": oddrow_trainer(rows, rng),
+        "Oddrow": oddrow_trainer(rows),
         "PyTorch, eager": torch_trainer(rows, compiled=False),
         "torch.compile": torch_trainer(rows, compiled=True),
     }
-    start_up = {name: seconds(train, 3) for name, train in trainers.items()}
-    rounds = [{name: steps / seconds(train, steps) for name, train in trainers.items()} for _ in range(5)]
-    rates = {name: np.median([one[name] for one in rounds]) for name in trainers}
-    print("| trainer | first steps, with compilation | steps/s | Oddrow's lead |\n|---|---|---|---|")
-    for name, rate in rates.items():
-        print(f"| {name} | {start_up[name]:.1f} s | {rate:,.0f} | {rates['Oddrow'] / rate:.2f}x |")
+    start_up = [timed(train, 1)[1] for train in trainers.values()]
+    usual = np.median([[rates(train, epochs) for train in trainers.values()] for _ in range(ROUNDS)], axis=0)
+    print_table(
+        ("trainer", "first epoch, with compilation", "steps/s, whole run", "lead", "steps/s, further epochs", "lead"),
+        [
+            (name, f"{first:.1f} s", f"{whole:,.0f}", f"{lead[0]:.1f}x", f"{further:,.0f}", f"{lead[1]:.1f}x")
+            for name, first, (whole, further), lead in zip(trainers, start_up, usual, usual[0] / usual, strict=True)
+        ],
+    )
 
 
 if __name__ == "__main__":
