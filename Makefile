@@ -1,5 +1,7 @@
-# Each target sets up what it needs in .venv, with only Python 3.11+ and make.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv, with only Python 3.14+ and make.
+# The tests need the version in .python-version, as ONNX Runtime has no build for a later one.
+PINNED := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(PINNED) || echo python3)
 BIN := .venv/bin
 # The tests start many processes, and without bytecode each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,7 +21,7 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(PINNED) --extra dev \
 		--no-header --no-annotate pyproject.toml --output-file requirements.lock
 
 $(BIN)/uv:

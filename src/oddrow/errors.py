@@ -21,7 +21,7 @@ class TrainingError(OddrowError):
     """Training diverged or collapsed, so there is no model."""
 
     @classmethod
-    def of(cls, outcome: str, sign: str) -> "TrainingError":
+    def of(cls, outcome: str, sign: str) -> TrainingError:
         remedy = option("lower learning_rate", "try another --seed or --method")
         return cls(f"training {outcome}: {sign}; {remedy}")
 

@@ -8,12 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import LibController, ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _usual_threads: list[int] = []
@@ -54,7 +50,9 @@ def serial_blas() -> Iterator[None]:
                     library.set_num_threads(threads)
 
 
-def pipelined(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def pipelined[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
     """Results in order, with at most `workers` + 1 items in memory."""
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "is_worker", True))
@@ -69,7 +67,7 @@ def pipelined(function: Callable[[Item], Result], items: Iterable[Item], workers
         pool.shutdown(cancel_futures=True)
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map` on all cores. Inside a worker the cores are already busy, so it runs in place."""
     with serial_blas():
         if len(items) < 2 or getattr(_thread, "is_worker", False):

@@ -40,7 +40,7 @@ def tallied(
     return tally_of(model, model.runner(table, labels), rule, top=None if top is None else Top.of(top))
 
 
-def make_scorer(metric: str = "auroc", *, normal_label: Any = None, anomaly_label: Any = None) -> "_Scorer":
+def make_scorer(metric: str = "auroc", *, normal_label: Any = None, anomaly_label: Any = None) -> _Scorer:
     """A `scoring` for `cross_val_score` and `GridSearchCV`, on any outlier detector or a pipeline that ends in one.
 
     scikit-learn's own "roc_auc" rewards the reverse, as its detectors give anomalies the low scores. `metric` is

@@ -67,7 +67,8 @@ class FarValues(Params, frozen=True, dict=True):
         is_placeholder = np.array([_placeholders_in(column, is_trusted) for column in numbers.T], bool)
         is_placeholder = is_placeholder.reshape(count, len(placeholders))
         for column in np.flatnonzero(np.isin(numbers, placeholders).any(axis=0)):
-            numbers[np.isin(numbers[:, column], placeholders[is_placeholder[column]]), column] = np.nan
+            stands_for_blank = np.isin(numbers[:, column], placeholders[is_placeholder[column]])
+            numbers[stands_for_blank, column] = np.nan
         tails, allowances = fit_tails(numbers, known), np.array([one.allowance for one in schema.features[:count]])
         depth = silent_depth(tails, numbers, allowances, known, _OFTEN)
         had_infinity = np.isinf(raw).any(axis=0).astype(np.float32)

@@ -115,7 +115,7 @@ def _fitting(one: Parser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
 
 
-def _rate(one: "argparse._ActionsContainer") -> None:
+def _rate(one: argparse._ActionsContainer) -> None:
     what = "share of normal rows that may be flagged, as 0.01 or 1%% (default: the model's, or 1%%)"
     one.add_argument("--false-alarm-rate", type=_share, metavar="R", help=what)
 

@@ -51,7 +51,7 @@ class Frequencies:
 
     @property
     def is_often_new(self) -> bool:
-        return self._passing >= _OFTEN_NEW * self.rows.sum()
+        return bool(self._passing >= _OFTEN_NEW * self.rows.sum())
 
     @cached_property
     def _passing(self) -> int:

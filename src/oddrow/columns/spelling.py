@@ -23,7 +23,7 @@ class Spelling:
     reads_shorthand: bool  # bounds, scales, durations, and units that convert
 
     @classmethod
-    def present(cls) -> "Spelling":
+    def present(cls) -> Spelling:
         return cls(tuple(sorted(BLANKS)), dict(TRUTHS), reads_shorthand=True)
 
     def is_blank(self, cell: object) -> bool:

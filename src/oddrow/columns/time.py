@@ -321,5 +321,5 @@ def _spelled(seconds: float, pattern: str) -> str:
     """Empty for a time that no calendar has."""
     try:
         return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).strftime(pattern)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return ""

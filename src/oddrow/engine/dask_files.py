@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from oddrow.engine.dask_tasks import Task, merged_as_tree
-from oddrow.engine.runners import Local, Merge, Result, Work
+from oddrow.engine.runners import Local, Merge, Work
 from oddrow.errors import InputError, warn
 from oddrow.files import replacing
 from oddrow.tables.reading import FileTable
@@ -28,7 +28,7 @@ class OnScheduler:
     address: str
     folder: Path
 
-    def each(self, work: Work[Result], title: str) -> Iterator[Result]:
+    def each[Result](self, work: Work[Result], title: str) -> Iterator[Result]:
         with TemporaryDirectory(dir=self.folder, prefix=".oddrow-") as folder, self._connected() as client:
             spools = [Path(folder, str(number)) for number in range(len(self.table.paths))]
             tasks = (Task(_spool, share, work, spool) for share, spool in zip(self._shares(), spools, strict=True))
@@ -39,7 +39,7 @@ class OnScheduler:
                         yield pickle.load(file)
                 spool.unlink()
 
-    def merged(self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
+    def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
         with self._connected() as client:
             submit = partial(client.submit, pure=False)
             futures = [submit(Task(Local(share).merged, work, merge)) for share in self._shares()]
@@ -47,7 +47,7 @@ class OnScheduler:
             (result,) = _results(futures, title)
             return result
 
-    def _shares(self) -> list["_Share"]:
+    def _shares(self) -> list[_Share]:
         return [_Share(self.table, at) for at in range(len(self.table.paths))]
 
     @contextmanager

@@ -11,7 +11,7 @@ from dask.dataframe.dispatch import make_meta
 from dask.delayed import delayed
 
 from oddrow.engine.dask_tasks import Task, merged_as_tree
-from oddrow.engine.runners import Local, Merge, Result, Work
+from oddrow.engine.runners import Local, Merge, Work
 from oddrow.errors import InputError
 from oddrow.tables.memory import MemoryTable
 
@@ -32,11 +32,11 @@ class OnPartitions:
     def table(self) -> MemoryTable:
         return MemoryTable(make_meta(self.frame))
 
-    def each(self, work: Work[Result], title: str) -> Iterator[Result]:
+    def each[Result](self, work: Work[Result], title: str) -> Iterator[Result]:
         for outcome in compute(*self._pending(lambda local: list(local.each(work)))):
             yield from outcome.received() or ()
 
-    def merged(self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
+    def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
         pending = self._pending(lambda local: local.merged(work, merge))
         return merged_as_tree(pending, merge, lambda join, *some: delayed(join)(*some)).compute().received()
 

@@ -22,13 +22,13 @@ class Drift:
     profile: np.ndarray = field(default_factory=lambda: np.zeros(()))
 
     @classmethod
-    def of(cls, model: FittedModel, scored: Scored) -> "Drift":
+    def of(cls, model: FittedModel, scored: Scored) -> Drift:
         rows = len(scored.scores)
         return cls(
             rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.lens.profile(scored.features)
         )
 
-    def __add__(self, other: "Drift") -> "Drift":
+    def __add__(self, other: Drift) -> Drift:
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
 
     def describe(self, model: FittedModel, verb: str = "flagged") -> str:

@@ -29,7 +29,7 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
     median, typical = typical_deviation(numbers)
     is_constant, blank_columns = typical == 0, np.flatnonzero(is_blank.any(axis=0))
     blanks = len(blank_columns)
-    told_apart = map(_outcome_count, schema.categories, is_input[len(median) :])
+    told_apart = map(_outcome_count, schema.categories, is_input[len(median) :], strict=True)
     sizes = np.array([2] * blanks + [count + 2 for count in told_apart], int)
     lens = Lens(
         median=median,

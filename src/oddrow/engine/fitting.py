@@ -102,7 +102,8 @@ def _typical_rows(job: Job, held: HeldOut, verdicts: Verdicts, rng: np.random.Ge
         is_odd = np.isin(rows, held.rows[verdicts.scores > threshold])
     else:
         is_odd = held.final.scorer.with_lift(verdicts.lift).scores(job.features[rows]) > threshold
-    return job.features[rows[job.is_trusted[rows] | ~is_odd]]
+    is_typical = job.is_trusted[rows] | ~is_odd
+    return job.features[rows[is_typical]]
 
 
 def _record(sample: Sample, request: FitRequest, job: Job, held: HeldOut) -> Training:

@@ -115,7 +115,8 @@ class Job:
         _, first, kinds, copies = np.unique(
             fingerprints(features), return_index=True, return_inverse=True, return_counts=True
         )
-        kept = [np.setdiff1d(everything, candidates[first[folds[first] == fold]]) for fold in range(count)]
+        first_copies, their_folds = candidates[first], folds[first]
+        kept = [np.setdiff1d(everything, first_copies[their_folds == fold]) for fold in range(count)]
         kept = [rows if len(rows) else everything for rows in kept] + ([] if keep_folds else [everything])
         tasks = list(zip(kept, rng.spawn(len(kept)), strict=True))
         fits = (

@@ -74,7 +74,8 @@ def _without_twins(hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarra
     status[is_open & np.isin(hashes, labelled[ANOMALY])] = _DROPPED
     twins = np.flatnonzero(is_open & np.isin(hashes, labelled[NORMAL]))
     status[twins] = NORMAL
-    status[twins[np.unique(hashes[twins], return_index=True)[1]]] = _DROPPED
+    _, first = np.unique(hashes[twins], return_index=True)
+    status[twins[first]] = _DROPPED
     return status
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from oddrow.tables.source import Chunk, Dialect
 from oddrow.terminal import progress
 from oddrow.threads import cores, pipelined, serial_blas
 
-Result = TypeVar("Result")
-Work = Callable[[Chunk], Result]
-Merge = Callable[[Iterable[Result]], Result | None]  # None for no results
+type Work[Result] = Callable[[Chunk], Result]
+type Merge[Result] = Callable[[Iterable[Result]], Result | None]  # None for no results
 
 
 class Table(Protocol):
@@ -41,10 +40,10 @@ class Runner(Protocol):
     def folder(self) -> Path | None:
         """Where scratch files are in sight of the workers; None for the system's temporary folder."""
 
-    def each(self, work: Work[Result], title: str) -> Iterator[Result]:
+    def each[Result](self, work: Work[Result], title: str) -> Iterator[Result]:
         """The result of each chunk, in order."""
 
-    def merged(self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
+    def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
         """All results as one. `merge` may be applied to runs of them, and again to what it gave."""
 
 
@@ -56,12 +55,12 @@ class Local:
     shows_progress: bool = False
     folder: Path | None = None
 
-    def each(self, work: Work[Result], title: str = "") -> Iterator[Result]:
+    def each[Result](self, work: Work[Result], title: str = "") -> Iterator[Result]:
         chunks = self._watched(title)
         with serial_blas():
             yield from pipelined(work, chunks, cores()) if self.table.reads_ahead else map(work, chunks)
 
-    def merged(self, work: Work[Result], merge: Merge[Result], title: str = "") -> Result | None:
+    def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str = "") -> Result | None:
         # Nobody waits for one chunk's result here, so even a pipe is read ahead.
         return merge(pipelined(work, self._watched(title), cores()))
 

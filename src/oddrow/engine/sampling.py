@@ -43,7 +43,7 @@ class Sample:
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
-    def of(cls, chunk: Chunk, request: FitRequest) -> "Sample":
+    def of(cls, chunk: Chunk, request: FitRequest) -> Sample:
         """All rows of one chunk. A row's key follows from its position, however the table is cut into chunks."""
         source, before = chunk.position
         keys = np.random.Generator(np.random.PCG64([request.seed, source]).advance(before))
@@ -82,13 +82,13 @@ class Sample:
     def place(self, row: int) -> str:
         return f"{self.about['source'][row]} {self.about['line'][row]:,}"
 
-    def below(self, cutoffs: tuple[float, float, float]) -> "Sample":
+    def below(self, cutoffs: tuple[float, float, float]) -> Sample:
         keep = pl.Series(self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()])
         if keep.all():
             return replace(self, cutoffs=cutoffs)
         return replace(self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs)
 
-    def trimmed(self) -> "Sample":
+    def trimmed(self) -> Sample:
         keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()
 
         def cutoff(among: np.ndarray, most: int, earlier: float) -> float:

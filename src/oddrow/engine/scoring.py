@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.schema import Schema
-from oddrow.engine.runners import Result, Runner
+from oddrow.engine.runners import Runner
 from oddrow.engine.top import Cut, Top
 from oddrow.errors import InputError, blaming, option
 from oddrow.model.fitted import FittedModel
@@ -67,7 +67,7 @@ class Scored:
         return pl.Series([*map(in_words, found), None], dtype=pl.String).gather(chosen)
 
 
-def score(
+def score[Result](
     model: FittedModel, runner: Runner, finish: Callable[[Scored], Result], top: Top | None = None
 ) -> Iterator[Result]:
     """`finish` of each scored chunk, in order. It runs where the chunk is: on another thread, or another machine."""

@@ -30,7 +30,7 @@ class Top:
     is_share: bool
 
     @classmethod
-    def of(cls, top: int | float | str) -> "Top":
+    def of(cls, top: int | float | str) -> Top:
         """A count such as 20 or '20', or a share such as 0.05 or '5%'."""
         text = str(top).strip()
         try:

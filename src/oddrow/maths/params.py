@@ -6,7 +6,7 @@ default cannot change a saved model.
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 import numpy as np
@@ -22,9 +22,6 @@ class Params(msgspec.Struct, frozen=True, tag_field="kind"):
         return True
 
 
-SomeParams = TypeVar("SomeParams", bound=Params)
-
-
 def _mapped(node: Any, function: Callable[[str, Array], Array], path: tuple[str, ...] = ()) -> Any:
     """A copy with `function(name, array)` in place of each array. A name is a path, such as 'encoder.0.bias'."""
     if isinstance(node, Params):
@@ -37,7 +34,7 @@ def _mapped(node: Any, function: Callable[[str, Array], Array], path: tuple[str,
     return function(".".join(path), node)
 
 
-def map_arrays(function: Callable[[Array], Array], params: SomeParams) -> SomeParams:
+def map_arrays[SomeParams: Params](function: Callable[[Array], Array], params: SomeParams) -> SomeParams:
     return _mapped(params, lambda _, array: function(array))
 
 
@@ -47,12 +44,12 @@ def arrays_of(params: Params) -> dict[str, Array]:
     return found
 
 
-def with_arrays(params: SomeParams, arrays: Mapping[str, Array]) -> SomeParams:
+def with_arrays[SomeParams: Params](params: SomeParams, arrays: Mapping[str, Array]) -> SomeParams:
     """`params` with the named arrays replaced."""
     return _mapped(params, arrays.get)
 
 
-def single_precision(params: SomeParams) -> SomeParams:
+def single_precision[SomeParams: Params](params: SomeParams) -> SomeParams:
     return map_arrays(as_single, params)
 
 

@@ -16,7 +16,7 @@ class Method(NamedTuple):
     choice: str | None = None  # what `--method` calls it, if the command offers it
 
     @property
-    def recipe(self) -> "type[Recipe]":
+    def recipe(self) -> type[Recipe]:
         return resolve_name(self.recipe_path)
 
 

@@ -43,7 +43,7 @@ class Scorer:
         """The strength of each row's strongest cell."""
         return in_blocks(self._cells.strongest, features)
 
-    def with_lift(self, lift: Lift) -> "Scorer":
+    def with_lift(self, lift: Lift) -> Scorer:
         return replace(self, evidence=msgspec.structs.replace(self._cells, lift=lift))
 
     def raised_as_errors(self, scores: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ class Scorer:
         """Another function of the rows' inputs."""
         return in_blocks(lambda block: function(self.scaler(block)), features)
 
-    def converted(self, convert: Callable[[Array], Array]) -> "Scorer":
+    def converted(self, convert: Callable[[Array], Array]) -> Scorer:
         """The same scorer on another array library."""
         parts = {name: map_arrays(convert, getattr(self, name)) for name in ("scaler", "params", "evidence")}
         return replace(self, **parts)

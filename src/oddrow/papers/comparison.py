@@ -91,9 +91,9 @@ def split(name: str, contamination: float, schedule: Schedule, run: int) -> tupl
     rng = split_generator(name, run)
     data = SETS[name].load(rng)
     first, second = np.array_split(schedule.thinned(rng.permutation(len(data.labels))), 2)
-    anomalies = first[data.labels[first]]
+    normal, anomalies = first[~data.labels[first]], first[data.labels[first]]
     mixed_in = anomalies[: round(contamination * len(anomalies))]
-    return data.take(np.r_[first[~data.labels[first]], mixed_in]), data.take(second)
+    return data.take(np.r_[normal, mixed_in]), data.take(second)
 
 
 def _measure(name: str, method: str, contamination: float, schedule: Schedule, run: int) -> Figures:

@@ -54,7 +54,7 @@ class Labelled(NamedTuple):
     rows: pl.DataFrame
     labels: np.ndarray
 
-    def take(self, positions: np.ndarray) -> "Labelled":
+    def take(self, positions: np.ndarray) -> Labelled:
         return Labelled(self.rows[positions], self.labels[positions])
 
 

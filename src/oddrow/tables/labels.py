@@ -47,7 +47,7 @@ class LabelRule:
             raise InputError(f"{listed(both)} cannot mark both normal rows and anomalies")
 
     @classmethod
-    def of_two_classes(cls, normal: Any, anomaly: Any) -> "LabelRule":
+    def of_two_classes(cls, normal: Any, anomaly: Any) -> LabelRule:
         """If only normal labels are named, the rest are anomalies: the rule of the command, and of evaluation."""
         normal, anomaly = several(normal), several(anomaly)
         return cls(normal, anomaly, rest_are_anomalies=bool(normal) and not anomaly)

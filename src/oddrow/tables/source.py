@@ -90,7 +90,7 @@ class Chunk:
         name = self.find(column)
         return as_text(self.values[name]) if name and self.given_labels is None else self.given_labels
 
-    def part(self, rows: slice) -> "Chunk":
+    def part(self, rows: slice) -> Chunk:
         return replace(self, frame=self.frame[rows], values=self.values[rows], lines=self.lines[rows])
 
 

@@ -5,10 +5,10 @@ import io
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -132,9 +132,10 @@ class Writer:
             "remove_timezone": True,
             "use_zip64": True,
         }
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
             book = Workbook(content := io.BytesIO(), options | {"tmpdir": folder})
             sheet = book.add_worksheet()
+            cleanup.callback(_close_rows_file, sheet)
             sheet.add_write_handler(str, _write_excel_text)
             sheet.add_write_handler(float, _write_excel_number)
             sheet.add_write_handler(int, _write_excel_number)
@@ -152,6 +153,12 @@ class Writer:
             except FileCreateError as error:
                 raise error.args[0] from None
         stream.write(content.getbuffer())
+
+
+def _close_rows_file(sheet: Any) -> None:
+    """After a failure XlsxWriter leaves it open, and on a full disk Python would complain of it at exit."""
+    with suppress(OSError):
+        sheet.row_data_fh.close()
 
 
 def _write_excel_text(sheet, row: int, column: int, text: str, *style: object) -> int:  # type: ignore[no-untyped-def]

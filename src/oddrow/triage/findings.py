@@ -33,7 +33,7 @@ class Finding:
     labels: Counter[str] = field(default_factory=Counter)
     examples: list[Example] = field(default_factory=list)
 
-    def absorb(self, other: "Finding") -> None:
+    def absorb(self, other: Finding) -> None:
         self.rows += other.rows
         self.causes += other.causes
         self.labels = Counter(dict((self.labels + other.labels).most_common(50)))

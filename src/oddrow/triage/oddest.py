@@ -71,7 +71,8 @@ class Oddest:
         hashes = fingerprints(np.c_[scored.features[candidates], scored.scores[candidates]])
         keys, first, copies = np.unique(hashes, return_index=True, return_counts=True)
         best = np.lexsort((first, -scored.scores[candidates[first]]))
-        best = best[: np.clip(scored.flagged[candidates[first]].sum(), self.most, self._room)]
+        alarms = scored.flagged[candidates[first]].sum()
+        best = best[: np.clip(alarms, self.most, self._room)]
         rows, chunk = candidates[first[best]], scored.chunk
         found, which = scored.reasons(model, rows)
         p_values = model.calibration.p_values(scored.scores[rows])

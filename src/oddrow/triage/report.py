@@ -39,7 +39,7 @@ class Digest(NamedTuple):
     findings: dict[Cause, Finding]
 
     @classmethod
-    def of(cls, model: FittedModel, scored: Scored, label_column: str | None) -> "Digest":
+    def of(cls, model: FittedModel, scored: Scored, label_column: str | None) -> Digest:
         labels = None if label_column is None else labels_in(scored.chunk, label_column)
         return cls(scored, labels, findings_in(model, scored, None if labels is None else labels.to_list()))
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
-from typing import ClassVar, Generic, Self, TypeVar, get_args
+from typing import ClassVar, Self, get_args
 
 import numpy as np
 
@@ -16,15 +16,13 @@ from oddrow.methods.networks.batches import Batch, Stage, Terms
 from oddrow.methods.scaling import InputKinds, InputStyle, Scaling, is_short_table
 from oddrow.terminal import progress
 
-Trained = TypeVar("Trained", bound=Params)
-
 _STEPS, _MOST_EPOCHS = 3000, 1000
 _WIDE = 400  # inputs; past this a step costs so much that the default schedule is halved
 _HISTORY_POINTS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network(Recipe, Generic[Trained]):
+class Network[Trained: Params](Recipe):
     """A setting left at None adapts to the table. `Trained` is the type of the parameters during training."""
 
     hidden_sizes: tuple[int, ...] | None = None

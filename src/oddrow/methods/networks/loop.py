@@ -14,7 +14,7 @@ from jax.flatten_util import ravel_pytree
 
 from oddrow.errors import TrainingError
 from oddrow.maths.arrays import Array
-from oddrow.maths.params import Params, SomeParams, arrays_of, map_arrays, with_arrays
+from oddrow.maths.params import Params, arrays_of, map_arrays, with_arrays
 from oddrow.methods.networks.batches import Batch, Stage, Trainable
 from oddrow.terminal import Advance
 
@@ -98,7 +98,7 @@ def _compiled_block() -> Any:
     return jax.jit(_block, static_argnums=(0, 1, 2, 3), compiler_options=options)
 
 
-def train(
+def train[SomeParams: Params](
     network: Trainable,
     params: SomeParams,
     stage: Stage,
