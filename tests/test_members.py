@@ -15,12 +15,13 @@ from scipy.spatial.distance import mahalanobis
 
 import oddrow
 from oddrow.maths.clustering import halved
+from oddrow.maths.layers import Standardiser
 from oddrow.methods.base import Rows
 from oddrow.methods.detector import format_1, settings
 from oddrow.methods.detector.blend import Blend, setting_of
 from oddrow.methods.detector.clouds import Clouds, Nearest
 from oddrow.methods.detector.counts import CELL_SIGNS, fit_cell_signs, fit_pair_signs
-from oddrow.methods.detector.labelled import LABELLED_VOTES
+from oddrow.methods.detector.labelled import LABELLED_VOTES, Pardon
 from oddrow.methods.detector.members import VOTES
 from oddrow.methods.detector.recipe import DetectorRecipe
 from oddrow.methods.scaling import InputKinds
@@ -110,6 +111,15 @@ def test_the_learnt_slopes_are_for_these_votes_and_never_fall(is_clean, has_labe
     own = slopes[setting_of(is_clean, has_labels)]
     assert tuple(own) == VOTES + LABELLED_VOTES * has_labels
     assert np.min(list(own.values())) >= 0
+
+
+def test_a_pardon_does_not_reach_the_labelled_anomaly_beside_it():
+    rng, unscaled = np.random.default_rng(0), Standardiser(np.zeros(2), np.ones(2))
+    confirmed, anomaly = np.float32([[6, 0]]), np.float32([[6, 1]])
+    rows = np.r_[confirmed, anomaly]
+    alone = Pardon.fit(confirmed, anomaly[:0], unscaled, rng).share_kept(rows)
+    assert alone == pytest.approx([0, 1 / (0.3 * 38)], abs=0.01)
+    assert Pardon.fit(confirmed, anomaly, unscaled, rng).share_kept(rows) == pytest.approx([0, 1], abs=0.01)
 
 
 def functions_run_by_a_fit():

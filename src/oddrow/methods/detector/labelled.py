@@ -66,17 +66,31 @@ class Pardon(Params, frozen=True):
 
     standardiser: Standardiser
     confirmed: Dense
+    anomalies: Dense | None
     within: float = settings.PARDON_WITHIN
 
     def share_kept(self, softened: Array) -> Array:
-        """Of a row's oddness: 0 at a confirmed row, and 1 unless it is much nearer to one than to the centre."""
+        """Of a row's oddness: 0 at a confirmed row, and 1 unless it is much nearer to one than to the centre.
+
+        It must be as much nearer to one than to any labelled anomaly, or a verdict would let off the attack beside it.
+        """
         xp, scaled = namespace(softened), self.standardiser(softened)
-        reach = self.within * (squared_norm(scaled) + 1)
-        return xp.minimum(clustering.nearest_distance(self.confirmed, scaled) / reach, 1.0)
+        rival = squared_norm(scaled) + 1
+        if self.anomalies is not None:
+            rival = xp.minimum(rival, clustering.nearest_distance(self.anomalies, scaled) + settings.TINY)
+        return xp.minimum(clustering.nearest_distance(self.confirmed, scaled) / (self.within * rival), 1.0)
 
     @classmethod
-    def fit(cls, softened: np.ndarray, standardiser: Standardiser, rng: np.random.Generator) -> Self:
-        """`softened` are the confirmed rows, and `standardiser` puts the mean row 1 from the centre."""
-        centres, _ = clustering.k_means(standardiser(softened), settings.PARDONS, rng, settings.ROUNDS)
-        centres = clustering.blurred(centres, settings.BLUR * settings.CORE_RIDGE / centres.shape[1], rng)
-        return single_precision(cls(standardiser, clustering.centres_layer(centres)))
+    def fit(
+        cls, confirmed: np.ndarray, anomalies: np.ndarray, standardiser: Standardiser, rng: np.random.Generator
+    ) -> Self:
+        """The rows are softened, and `standardiser` puts the mean row 1 from the centre."""
+
+        def centres_of(rows: np.ndarray) -> Dense:
+            centres, _ = clustering.k_means(standardiser(rows), settings.PARDONS, rng, settings.ROUNDS)
+            noise = settings.BLUR * settings.CORE_RIDGE / centres.shape[1]
+            return clustering.centres_layer(clustering.blurred(centres, noise, rng))
+
+        return single_precision(
+            cls(standardiser, centres_of(confirmed), centres_of(anomalies) if len(anomalies) else None)
+        )

@@ -36,18 +36,18 @@ class DetectorRecipe(Recipe):
         members, own_members = fit_members(reading, columns.size, is_zero, rows.is_confirmed[chosen], is_clean, rng)
         some = ordinary[_spaced(len(ordinary), settings.VOTING_ROWS)]
         standardiser = vote_standardiser(in_blocks(lambda block: own_members.votes(columns(block)), some))
-        pardon = None
+        odd, pardon = columns(rows.anomalies[_spaced(len(rows.anomalies), settings.VOTING_ROWS)]), None
         if rows.is_vouched.any():
-            pardon = Pardon.fit(reading.softened[rows.is_vouched[chosen]], members.panels[0].view.standardiser, rng)
+            vouched = reading.softened[rows.is_vouched[chosen]]
+            pardon = Pardon.fit(vouched, odd.softened, members.panels[0].view.standardiser, rng)
         blend = self.blend(is_clean, has_labels=len(rows.anomalies) > 0)
         params = DetectorParams(columns, members, standardiser, pardon, None, blend)
         if not len(rows.anomalies):
             return Fitted(params)
 
-        anomalies = rows.anomalies[_spaced(len(rows.anomalies), settings.VOTING_ROWS)]
-        odd, others, own_params = columns(anomalies), columns(some), replace(params, members=own_members)
+        others, own_params = columns(some), replace(params, members=own_members)
         votes = np.r_[params.votes(odd), own_params.votes(others)]
-        labelled = Labelled.fit(np.r_[odd.softened, others.softened], votes, len(anomalies), rng)
+        labelled = Labelled.fit(np.r_[odd.softened, others.softened], votes, len(odd.softened), rng)
         return Fitted(replace(params, labelled=labelled))
 
     def blend(self, is_clean: bool, has_labels: bool) -> Blend:

@@ -42,7 +42,7 @@ TYPICAL_SCORE = 20.0  # the origin is arbitrary; this keeps the plainest rows we
 
 # Labels. Each penalty is in labelled rows, so it weighs less the more of them there are.
 PARDONS = 160  # confirmed rows, or centres of them, near which a row is let off
-PARDON_WITHIN = 0.3  # a row's squared distance from one, beside that from the table's centre
+PARDON_WITHIN = 0.3  # a row's squared distance from one, beside that from the centre or a labelled anomaly
 WIDEST_INPUT = 6.0  # deviations; the learners saw nothing farther out, so they must not extrapolate
 VOTE_SCALE, LINEAR_RIDGE = 0.1, 0.1  # votes are scaled down, or the linear model would only repeat them
 LINEAR_STEPS = 40
