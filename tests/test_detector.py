@@ -58,6 +58,15 @@ def test_a_second_large_mode_is_normal():
     assert np.mean(model.predict(rows(1000, 2)) == -1) < 0.03
 
 
+@pytest.mark.parametrize("count", [600, 800])
+def test_a_large_tight_crowd_is_a_second_kind_of_normal_and_a_scattered_one_is_not(count):
+    usual = gaussian(4000 - count, 0)
+    tight = quick(Detector).fit(np.r_[usual, gaussian(count, 1, centre=6)])
+    assert np.mean(tight.predict(gaussian(1000, 2, centre=6)) == -1) < 0.1
+    scattered = quick(Detector).fit(np.r_[usual, gaussian(count, 1, spread=8)])
+    assert np.mean(scattered.predict(gaussian(1000, 2, spread=8)) == -1) > 0.9
+
+
 def test_one_label_helps_and_a_thousand_help_more():
     normal, test, centre = gaussian(3000, 0), gaussian(2000, 1), np.r_[1.5, -1.5, 1.5, np.zeros(5)]
     known, later = gaussian(1000, 2, centre, 0.6), gaussian(300, 3, centre, 0.6)

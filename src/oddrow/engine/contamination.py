@@ -9,6 +9,8 @@ import numpy as np
 from oddrow.maths.tails import Tails
 
 _LARGEST_SHARE = 0.3
+_SECOND_KIND = 0.12  # of the rows; so many that are alike are more often another kind of normal than anomalies
+_ALIKE = 0.5  # their distance from their own centre, beside that from the other rows
 _FEWEST_ROWS, _FEWEST_LEVELS = 3, 15
 _WINDOW = 0.4  # half the width in which scores are counted, in deviations of their bulk
 _FARTHEST_CELL = 8.0  # deviations; one column alone must not make a group distant
@@ -59,14 +61,24 @@ def normal_ceiling(scores: np.ndarray, numbers: np.ndarray) -> float:
 
 
 def _distance(numbers: np.ndarray, is_above: np.ndarray) -> float:
-    """The typical mean squared deviation of a row above from the rows below; 0 if it differs only by a step or two."""
+    """The typical mean squared deviation of a row above from the rows below.
+
+    It is 0 if such a row differs only by a step or two, or if those above are a second kind of normal.
+    """
     numbers = numbers[:, np.ptp(numbers, axis=0) > 0]
-    below = numbers[~is_above]
-    if not (is_above.any() and below.size):
+    above, below = numbers[is_above], numbers[~is_above]
+    if not (above.size and below.size):
         return 0.0
-    deviations = np.abs(numbers[is_above] - below.mean(axis=0)) / (below.std(axis=0) + 1e-3)
+    unit = below.std(axis=0) + 1e-3
+    deviations = np.abs(above - below.mean(axis=0)) / unit
     if np.median((deviations > _APART) @ np.where(_is_stepped(below), 1 / _STEPS_APART, 1)) < 1:
         return 0.0
+    distance, scatter = _typical_square(deviations), _typical_square(np.abs(above - np.median(above, axis=0)) / unit)
+    is_second_kind = is_above.mean() > _SECOND_KIND and scatter < _ALIKE * distance
+    return 0.0 if is_second_kind else distance
+
+
+def _typical_square(deviations: np.ndarray) -> float:
     return float(np.median((np.minimum(deviations, _FARTHEST_CELL) ** 2).mean(axis=1)))
 
 
