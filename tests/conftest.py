@@ -15,6 +15,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Most tests compile a network only to train it for a moment. The processes that they start inherit this.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+
+
+@pytest.fixture(scope="module")
+def full_compilation():
+    """As users have it, for the tests of training itself."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
+    jax.clear_caches()
+
 
 @dataclass
 class Outcome:

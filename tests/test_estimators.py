@@ -2,7 +2,6 @@
 
 import pickle
 
-import jax
 import joblib
 import numpy as np
 import pytest
@@ -20,15 +19,6 @@ from oddrow import DVAGMM, ComplementaryVAE, Detector, OddrowError, OddrowWarnin
 pytestmark = pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
 
 
-@pytest.fixture
-def quick_compilation():
-    """For tests that compile many networks and train each for a moment."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-    jax.clear_caches()
-
-
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "estimator",
@@ -41,7 +31,6 @@ def quick_compilation():
     ],
     ids=repr,
 )
-@pytest.mark.usefixtures("quick_compilation")
 def test_scikit_learns_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 30

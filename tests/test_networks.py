@@ -21,6 +21,8 @@ from oddrow.methods.networks import loop
 from oddrow.methods.networks.batches import Batch
 from oddrow.methods.scaling import InputKinds
 
+pytestmark = pytest.mark.usefixtures("full_compilation")
+
 NUMBERS = InputKinds(np.zeros(5, bool), np.zeros((5, 0)))
 
 

@@ -42,6 +42,7 @@ def test_cells_are_those_that_the_csv_module_reads(oddrow, data):
     assert [row[:-4] for row in scored] == original
 
 
+@pytest.mark.usefixtures("full_compilation")
 def test_dvagmm_from_the_raw_kdd_log(oddrow, data):
     labels = "--label", "c42", "--normal", "normal."
     oddrow(

@@ -23,6 +23,7 @@ from oddrow.threads import in_parallel
 _FOLDS, _FEWEST_FOLDS, _FOLDS_WHEN_COSTLY = 12, 5, 3
 _CROSS_FIT_BELOW = 5000  # rows
 _FOLD_VALUES = 2_000_000  # over all folds
+_FEW_VALUES = 10_000  # the fit of so small a table is mostly Python, and threads would only wait for each other
 _HELD_OUT = 0.2
 _PROBE_ROWS = 2000
 _FEEDBACK_SHARE = 0.2  # confirmed rows this few are all fitted on: each was marked to be learnt
@@ -121,7 +122,7 @@ class Job:
         tasks = list(zip(kept, rng.spawn(len(kept)), strict=True))
         fits = (
             in_parallel(lambda task: self.fit(*task), tasks)
-            if self.recipe.fits_quickly
+            if self.recipe.fits_quickly and self.features.size > _FEW_VALUES
             else [self.fit(*task) for task in tasks]
         )
         scorers = tuple(fit.scorer for fit in fits[:count])

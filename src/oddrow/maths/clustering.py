@@ -1,5 +1,6 @@
 """k-means, principal axes, and mixtures fitted from them. These run only at fit, on NumPy."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,9 @@ def group_means(points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.
     """Means of the groups that have members, and the groups renumbered to match."""
     sizes = np.bincount(groups)
     groups, sizes = (np.cumsum(sizes > 0) - 1)[groups], sizes[sizes > 0]
-    sums = np.stack([np.bincount(groups, column) for column in points.T], axis=1)
+    width = points.shape[1]
+    cells = groups * width + np.arange(width)[:, None]  # one count serves all columns
+    sums = np.bincount(cells.ravel(), points.T.ravel()).reshape(-1, width)
     return sums / sizes[:, None], groups
 
 
@@ -59,26 +62,27 @@ def halved(points: np.ndarray, times: int, least: int, rounds: int) -> Groups:
 
     Nothing is drawn at random, so like points give like groups.
     """
-    members = np.zeros(len(points), int)
-    groups = _groups_of(points, members)
+    centres, members = group_means(points, np.zeros(len(points), int))
+    groups = _groups_of(points, centres, members)
     for _ in range(times):
         variances, axes = np.linalg.eigh(groups.scatters / groups.sizes[:, None, None])
+        is_cut = (groups.sizes >= least) & (variances[:, -1] > _POINTLIKE)
+        if len(centres) == 1 and not is_cut.any():
+            break
         # The halves of a Gaussian have their means √(2/π) deviations out.
-        steps = np.sqrt(2 / np.pi * np.maximum(variances[:, -1:], 0)) * axes[:, :, -1]
-        steps *= (groups.sizes >= least)[:, None] & (variances[:, -1:] > _POINTLIKE)
-        centres = np.unique(np.r_[groups.centres - steps, groups.centres + steps], axis=0)
+        steps = np.sqrt(2 / np.pi * variances[is_cut, -1:]) * axes[is_cut, :, -1]
+        centres = np.concatenate([centres[~is_cut], centres[is_cut] - steps, centres[is_cut] + steps])
         for _ in range(rounds):
             centres, members = group_means(points, assign(points, centres))
-        groups = _groups_of(points, members)
+        groups = _groups_of(points, centres, members)
     return groups
 
 
-def _groups_of(points: np.ndarray, members: np.ndarray) -> Groups:
-    sizes = np.bincount(members)
-    parts = np.split(points[np.argsort(members, kind="stable")].astype(float), sizes.cumsum()[:-1])
-    centres = np.array([part.mean(axis=0) for part in parts])
-    offsets = (part - centre for part, centre in zip(parts, centres, strict=True))
-    return Groups(centres, np.array([each.T @ each for each in offsets]), sizes)
+def _groups_of(points: np.ndarray, centres: np.ndarray, members: np.ndarray) -> Groups:
+    sizes, order = np.bincount(members), np.argsort(members, kind="stable")
+    offsets = points[order] - centres[members[order]]
+    parts = (offsets[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()]))
+    return Groups(centres, np.array([part.T @ part for part in parts]), sizes)
 
 
 def principal_axes(points: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:
