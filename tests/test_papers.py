@@ -76,6 +76,7 @@ def test_dvagmm_beats_the_published_figure_and_its_control_on_thyroid(oddrow):
 
 
 @pytest.mark.usefixtures("data")
+@pytest.mark.usefixtures("full_compilation")
 def test_the_other_experiments_run(oddrow):
     oddrow("reproduce", "contamination", "--quick", "--runs", 1, "--methods", "Detector")
     oddrow("reproduce", "complement", "--quick", "--runs", 1, "--sets", "KDD", "--methods", "complementary")

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddrow.errors import refuse_unless
 from oddrow.maths import clustering
-from oddrow.maths.arrays import Array, namespace
+from oddrow.maths.arrays import Array, namespace, squared_norm
 from oddrow.maths.layers import Dense, perceptron
 from oddrow.methods.networks.batches import Batch, Stage, Terms
 from oddrow.methods.pae import FINE_TUNING, Pae, PaeParams
@@ -16,6 +16,10 @@ _CLUSTERING, _ALTERNATIONS = -2, 10
 
 class DcnParams(PaeParams, frozen=True):
     centres: Dense
+
+    @property
+    def centre_points(self) -> Array:
+        return self.centres.weight.T / -2
 
     def score(self, rows: Array) -> Array:
         return clustering.nearest_distance(self.centres, perceptron(self.encoder, rows))
@@ -43,7 +47,7 @@ class Dcn(Pae):
             return params
         codes = perceptron(params.encoder, rows)
         if isinstance(params, DcnParams):
-            centres, _ = clustering.group_means(codes, clustering.assign(codes, params.centres.weight.T / -2))
+            centres, _ = clustering.group_means(codes, clustering.assign(codes, params.centre_points))
         else:
             centres, _ = clustering.k_means(codes, self.n_components, rng, rounds=20)
         return DcnParams(params.encoder, params.decoder, clustering.centres_layer(centres))
@@ -51,5 +55,9 @@ class Dcn(Pae):
     def loss(self, params: PaeParams, batch: Batch, variant: int) -> Terms:
         if variant != _CLUSTERING:
             return super().loss(params, batch, variant)
-        distance = namespace(batch.rows).mean(params.score(batch.rows))
+        assert isinstance(params, DcnParams)
+        xp, codes = namespace(batch.rows), perceptron(params.encoder, batch.rows)
+        # JAX's gradient of `min` looks for an equal value, and gives NaN where XLA rounds two copies differently.
+        nearest = xp.take(params.centre_points, xp.argmin(params.centres(codes), axis=1), axis=0)
+        distance = xp.mean(squared_norm(codes - nearest))
         return super().loss(params, batch, FINE_TUNING) | {"clustering": self.cluster_weight * distance}
