@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddrow.api.model import model_of
-from oddrow.errors import InputError
+from oddrow.errors import InputError, option
 from oddrow.files import PathLike, replacing
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.names import free_result_names
@@ -27,6 +27,9 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
     The outputs are `anomaly_score`, `p_value` and `is_anomaly`.
     """
     model = model_of(fitted)
+    if model.timeline is not None:
+        remedy = option("time=None, which is --rows-only in the command", "--rows-only")
+        raise InputError(f"ONNX cannot keep the windows of a model with a time; fit again with {remedy}")
     schema = model.schema
     inputs = {
         column.name: ndx.argument(shape=("rows",), dtype=ndx.utf8 if column.takes_text else ndx.float64)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from oddrow.api.measuring import tallied
 from oddrow.api.model import model_of
-from oddrow.engine.scoring import encoded
+from oddrow.engine.scoring import score
 from oddrow.triage import charts
 
 
@@ -21,9 +21,7 @@ def plot_scores(model: Any, table: Any, ax: Axes | None = None) -> Axes:
 def plot_map(model: Any, table: Any, ax: Axes | None = None) -> Axes:
     """A sample of the rows in the two directions that spread them most. Like rows lie close together."""
     fitted = model_of(model)
-    features = np.concatenate(
-        list(fitted.runner(table).each(lambda chunk: encoded(fitted.schema, chunk)[1], "Reading"))
-    )
+    features = np.concatenate(list(score(fitted, fitted.runner(table), lambda scored: scored.features)))
     features = features[np.random.default_rng(0).permutation(len(features))[: 2 * charts.MAP_ROWS]]
     return charts.draw_map(_or_new(ax), fitted, features, fitted.scores(features) > fitted.threshold)
 

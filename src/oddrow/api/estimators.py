@@ -1,6 +1,6 @@
 """The scikit-learn face: Detector, DVAGMM and ComplementaryVAE."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from oddrow.api.model import ColumnRole, Model, runner_of
+from oddrow.api.streaming import Stream
 from oddrow.engine import fitting
 from oddrow.engine.request import FitRequest
 from oddrow.errors import warn
@@ -45,6 +46,10 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         The same seed gives the same model. Global random state is never used.
     verbose : bool
         Show progress on a terminal, and say when a long table is sampled.
+    time : str, optional
+        The column of times, or "auto" to look for one. Each row is then judged with the rows before it.
+    by : a column, a list of columns or "auto"
+        With `time`: the entities, such as hosts, cards or machines. The one who acts goes first. `[]` is none.
     """
 
     anomaly_label: Any = None
@@ -56,6 +61,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
     column_roles: Mapping[str, str] | None = None
     random_state: Any = None
     verbose: bool = True
+    time: str | None = None
+    by: str | Sequence[str] | None = "auto"
 
     method: ClassVar[str]  # a key of the registry
 
@@ -127,6 +134,14 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
     def reasons(self, X: Any, only_flagged: bool = True) -> Any:
         """A short text for each flagged row, and '' for the others unless they are asked for."""
         return self.fitted_model().reasons(X, only_flagged)
+
+    def incidents(self, X: Any) -> Any:
+        """One row for each incident, the gravest first: who, from, to, rows, peak score and reasons."""
+        return self.fitted_model().incidents(X)
+
+    def stream(self, state: PathLike | None = None) -> Stream:
+        """For rows that come in batches: its `score` keeps the windows from call to call."""
+        return self.fitted_model().stream(state)
 
     def score_samples(self, X: Any) -> Any:
         return -self.anomaly_score(X)

@@ -8,19 +8,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from narwhals.dependencies import is_dask_dataframe
 
+from oddrow.api.streaming import Stream
 from oddrow.columns.codec import AS_ASKED
+from oddrow.columns.ignored import ENTITY
 from oddrow.columns.shortcut import plain_features
+from oddrow.engine.following import Following
 from oddrow.engine.runners import Local, Runner
-from oddrow.engine.scoring import Scored, encoded, score
+from oddrow.engine.scoring import Scored, score
 from oddrow.files import PathLike
 from oddrow.model.fitted import FittedModel
 from oddrow.model.saving import load_model, save_model
 from oddrow.tables import frames
 from oddrow.tables.memory import MemoryTable
+from oddrow.triage.alarms import Alarms
+from oddrow.triage.incidents import Ranked, as_table
 
 
 class ColumnRole(NamedTuple):
-    role: str  # 'number', 'boolean', 'category', 'time', 'text', 'list', 'ignored' or 'label'
+    role: str  # 'number', 'boolean', 'category', 'time', 'text', 'list', 'entity', 'ignored' or 'label'
     why: str
 
 
@@ -33,22 +38,20 @@ def runner_of(table: Any, y: Any = None, decimal: str | None = None) -> Runner:
     return Local(MemoryTable(table, y, decimal))
 
 
-def frame_for(table: Any, function: Callable[[Any], Any]) -> Any:
-    """`function(table)`, or for a Dask table a lazy DataFrame of it."""
+def applied(model: FittedModel, table: Any, function: Callable[[Any, Runner], Any]) -> Any:
+    """`function` of the table and its runner. For a Dask table it is applied lazily to each partition."""
+    decimal, timeline = model.dialect.decimal, model.timeline
     if not is_dask_dataframe(table):
-        return function(table)
-    from oddrow.engine.dask_frames import lazy_frame
+        return function(table, Local(MemoryTable(table, decimal=decimal)))
+    from oddrow.engine.dask_frames import lazy_frame, numbered_frame
 
-    return lazy_frame(table, function)
+    shelf = timeline and Following(runner_of(table, decimal=decimal), timeline).gathered()
 
+    def of_partition(part: Any, number: int = 0) -> Any:
+        runner = Local(MemoryTable(part, decimal=decimal, number=number))
+        return function(part, Following(runner, timeline, shelf=shelf) if timeline else runner)
 
-def _column_for(table: Any, function: Callable[[Any], Any], name: str, dtype: type) -> Any:
-    """`function(table)`, or for a Dask table a lazy Series of it."""
-    if not is_dask_dataframe(table):
-        return function(table)
-    from oddrow.engine.dask_frames import lazy_series
-
-    return lazy_series(table, function, name, dtype)
+    return (numbered_frame if timeline else lazy_frame)(table, of_partition)
 
 
 class Model(FittedModel):
@@ -70,56 +73,71 @@ class Model(FittedModel):
     def columns_(self) -> dict[str, ColumnRole]:
         """Each training column's role, and why it got it."""
         roles = {column.name: ColumnRole(column.role, column.why) for column in self.schema.columns}
+        if self.timeline:
+            roles |= {name: ColumnRole("entity", ENTITY) for name in self.timeline.windows.by}
         if label := self.training.label_column:
             roles.setdefault(label, ColumnRole("label", AS_ASKED))
         return roles
 
     def anomaly_score(self, table: Any) -> Any:
         """Higher is odder."""
-        return _column_for(table, self._scores, "anomaly_score", float)
+        return self._column(table, self._scores, "anomaly_score", float)
 
     def p_value(self, table: Any) -> Any:
         """The share of normal rows that are at least this odd."""
-        return _column_for(table, lambda rows: self.calibration.p_values(self._scores(rows)), "p_value", float)
+        return self._column(table, lambda *rows: self.calibration.p_values(self._scores(*rows)), "p_value", float)
 
     def predict(self, table: Any) -> Any:
         """-1 for an anomaly and +1 for a normal row."""
-        return _column_for(table, lambda rows: np.where(self._scores(rows) > self.threshold, -1, 1), "predict", int)
+        return self._column(table, lambda *rows: np.where(self._scores(*rows) > self.threshold, -1, 1), "predict", int)
 
     def explain(self, table: Any) -> Any:
         """The table's rows and columns, with how much each cell is to blame. Unused columns get 0."""
-        return frame_for(table, self._explain)
+        return applied(self, table, self._explain)
 
     def reasons(self, table: Any, only_flagged: bool = True) -> Any:
         """A short text for each flagged row, and '' for the others unless they are asked for."""
-        return _column_for(table, partial(self._reasons, only_flagged=only_flagged), "reasons", str)
+        return self._column(table, partial(self._reasons, only_flagged=only_flagged), "reasons", str)
+
+    def incidents(self, table: Any) -> Any:
+        """One row for each incident, the gravest first: who, from, to, rows, peak score and reasons."""
+        ranked = Ranked.of(score(self, self.runner(table), partial(Alarms.of, self)))
+        example = table.head(0) if is_dask_dataframe(table) else table
+        return frames.as_kind_of(example, as_table(self, ranked.incidents))
+
+    def stream(self, state: PathLike | None = None) -> Stream:
+        """For rows that come in batches: its `score` keeps the windows from call to call."""
+        return Stream(self, state)
 
     def runner(self, table: Any, y: Any = None) -> Runner:
         """For the engine: `table`, to be read as this model's training table was."""
         return runner_of(table, y, self.dialect.decimal)
 
-    def _scores(self, table: Any) -> np.ndarray:
-        if (features := plain_features(self.schema, table, self.dialect.decimal)) is not None:
-            return self.scores(features)
-        return np.concatenate(list(score(self, self.runner(table), lambda scored: scored.scores)))
+    def _column(self, table: Any, function: Callable[[Any, Runner | None], Any], name: str, dtype: type) -> Any:
+        """One value for each row; for a Dask table, as a lazy Series."""
+        if not is_dask_dataframe(table):
+            return function(table, None)
+        from oddrow.engine.dask_frames import as_series
 
-    def _reasons(self, table: Any, only_flagged: bool) -> list[str]:
+        return applied(self, table, lambda part, runner: as_series(function(part, runner), part, name, dtype))
+
+    def _scores(self, table: Any, runner: Runner | None) -> np.ndarray:
+        features = None if self.timeline else plain_features(self.schema, table, self.dialect.decimal)
+        if features is not None:
+            return self.scores(features)
+        return np.concatenate(list(score(self, runner or self.runner(table), lambda scored: scored.scores)))
+
+    def _reasons(self, table: Any, runner: Runner | None, only_flagged: bool) -> list[str]:
         def texts(scored: Scored) -> list[str]:
             wanted = scored.flagged | (not only_flagged)
             return scored.reason_texts(self, wanted).fill_null("").to_list()
 
-        return [text for part in score(self, self.runner(table), texts) for text in part]
+        return [text for part in score(self, runner or self.runner(table), texts) for text in part]
 
-    def _explain(self, table: Any) -> Any:
-        memory, blames = MemoryTable(table, decimal=self.dialect.decimal), []
-        for chunk in memory.chunks():
-            blames.append(self.blame(encoded(self.schema, chunk)[1]))
-        names, blame = chunk.values.columns, np.concatenate(blames)
-        result = np.zeros((len(blame), len(names)), order="F")
-        for used, place in enumerate(self.schema.locate(names, chunk.has_names, chunk.is_sparse)):
-            if place is not None:
-                result[:, place] = blame[:, used]
-        return frames.like(table, result, names) if memory.has_names else result
+    def _explain(self, table: Any, runner: Runner) -> Any:
+        parts = list(score(self, runner, lambda scored: (scored.chunk.part(slice(0)), scored.blame(self))))
+        chunk, blame = parts[0][0], np.concatenate([blame for _, blame in parts])
+        return frames.like(table, blame, chunk.values.columns) if chunk.has_names else blame
 
 
 def model_of(fitted: Any) -> Model:

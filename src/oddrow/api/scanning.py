@@ -1,23 +1,25 @@
 """`oddrow.scan`."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 from narwhals.dependencies import is_dask_dataframe
 
-from oddrow.api.model import frame_for, runner_of
+from oddrow.api.model import runner_of
+from oddrow.context.choosing import AUTO
 from oddrow.engine import fitting
 from oddrow.engine.request import FitRequest
 from oddrow.engine.results import Additions
-from oddrow.engine.runners import Local
-from oddrow.engine.scoring import score
+from oddrow.engine.scoring import Scored, score
 from oddrow.errors import warn
 from oddrow.model.calibration import USUAL_RATE
-from oddrow.model.fitted import FittedModel
 from oddrow.tables import frames
-from oddrow.tables.memory import MemoryTable
+from oddrow.tables.names import free_incident_name
+from oddrow.terminal import note
+from oddrow.triage.alarms import Alarms
+from oddrow.triage.incidents import Ranked
 
 
 def scan(
@@ -33,11 +35,13 @@ def scan(
     false_alarm_rate: float = USUAL_RATE,
     random_state: Any = 0,
     verbose: bool = True,
+    time: str | None = "auto",
+    by: str | Sequence[str] | None = "auto",
 ) -> Any:
-    """The table with `anomaly_score`, `p_value`, `is_anomaly` and `reasons` added, as `oddrow scan` writes it.
+    """The table with `anomaly_score`, `p_value`, `is_anomaly`, `reasons` and `incident` added, as `oddrow scan` writes it.
 
     Each row is judged by a fit that did not see it, which `Detector().fit_predict` does not do. The parameters are
-    `Detector`'s, but the seed is the command's. The result is the same kind of table, with the same index;
+    `Detector`'s, but the seed and `time` are the command's. The result is the same kind of table, with the same index;
     a matrix comes back as a Polars DataFrame.
     """
     request = FitRequest.of_settings(
@@ -51,20 +55,32 @@ def scan(
         false_alarm_rate=false_alarm_rate,
         random_state=random_state,
         verbose=verbose,
+        time=time,
+        by=by,
     )
     is_dask = is_dask_dataframe(table)
     rows = table if is_dask else frames.sliceable(table)  # once for both passes: a lazy table is computed here
     model = fitting.scan(runner_of(rows, y if request.labels.names_any else None), request)
     if shortfall := model.calibration.shortfall:
         warn(shortfall)
-    if is_dask:
-        return frame_for(table, lambda part: _with_results(model, part, part))
-    return _with_results(model, table, rows)
+    if request.time == AUTO and model.timeline and verbose:
+        note(model.timeline.choices())
+    names = frames.rows_of(rows.head(0) if is_dask else rows, slice(0)).columns
+    additions = Additions.after(names, "flagged")
 
+    def judged(scored: Scored) -> tuple[Alarms, pl.DataFrame]:
+        return Alarms.of(model, scored), additions.of(model, scored)
 
-def _with_results(model: FittedModel, table: Any, rows: Any) -> Any:
-    """`rows` is the `sliceable` form of `table`."""
-    memory = MemoryTable(rows, decimal=model.dialect.decimal)
-    additions = Additions.after(frames.rows_of(rows, slice(0)).columns, "flagged")
-    added = pl.concat(score(model, Local(memory), partial(additions.of, model)))
-    return frames.beside(table, rows, added.with_columns(pl.col(pl.String).fill_null("")))
+    parts = list(score(model, runner_of(rows, decimal=model.dialect.decimal), judged))
+    ranked, added = Ranked.of(alarms for alarms, _ in parts), defaultdict(list)
+    for alarms, results in parts:
+        incidents = ranked.column(alarms.position, results.to_series(2).to_numpy()).alias(free_incident_name(names))
+        added[alarms.position[0]].append(results.with_columns(pl.col(pl.String).fill_null(""), incidents))
+    if not is_dask:
+        return frames.beside(table, rows, pl.concat(added[0]))
+    from oddrow.engine.dask_frames import numbered_frame
+
+    # Floats in every partition, as pandas has them in one with a blank.
+    whole = {number: pl.concat(own).cast({pl.Int64: pl.Float64}) for number, own in added.items()}
+    none = next(iter(whole.values())).clear()
+    return numbered_frame(table, lambda part, number: frames.beside(part, part, whole[number] if len(part) else none))

@@ -70,7 +70,7 @@ class FarValues(Params, frozen=True, dict=True):
             stands_for_blank = np.isin(numbers[:, column], placeholders[is_placeholder[column]])
             numbers[stands_for_blank, column] = np.nan
         tails, allowances = fit_tails(numbers, known), np.array([one.allowance for one in schema.features[:count]])
-        depth = silent_depth(tails, numbers, allowances, known, _OFTEN)
+        depth = silent_depth(tails, numbers, allowances + known.allowances, known, _OFTEN)
         had_infinity = np.isinf(raw).any(axis=0).astype(np.float32)
         return cls(tails, depth, had_infinity, placeholders, is_placeholder.T.astype(np.float32))
 

@@ -44,6 +44,7 @@ class Known(NamedTuple):
     is_vouched: np.ndarray  # one of a few rows that a user confirmed, so none of its cells may count against it
     may_hold_errors: bool
     has_labels: bool = False  # the method learns from labelled anomalies, which only a gross cell should overrule
+    allowances: np.ndarray | float = 0.0  # for each number, beyond its feature's own
 
 
 def silent_depth(tails: Tails, values: np.ndarray, allowances: np.ndarray, known: Known, often: float) -> np.ndarray:

@@ -33,19 +33,23 @@ def parser() -> Parser:
     demo = command("demo", "find the malignant tumours in a table that needs no download")
     _output(demo, "the report to write", default="oddrow-demo.html")
 
-    scan = command("scan", "show a table's oddest rows, and why: fit and score in one step", takes_files=True)
+    scan = command(
+        "scan", "show a table's incidents and oddest rows, and why: fit and score in one step", takes_files=True
+    )
     _output(scan, "also write every row here, with its score")
-    scan.add_argument("--show", type=_count, default=10, metavar="N", help="rows to show (default: 10)")
-    for add in (_labels, _fitting, _flagging, _writing):
+    scan.add_argument("--show", type=_count, default=10, metavar="N", help="incidents, and rows, to show (default: 10)")
+    for add in (_labels, _fitting, _timing, _flagging, _writing):
         add(scan)
 
     fit = command("fit", "learn what is normal, and save a model", takes_files=True)
     _output(fit, "the model file to write", required=True)
-    for add in (_labels, _fitting, _rate, _cluster):
+    for add in (_labels, _fitting, _timing, _rate, _cluster):
         add(fit)
 
     score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
     _output(score, ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx (default: CSV on standard output)")
+    score.add_argument("--incidents", metavar="OUT", help="also write one row for each incident here")
+    score.add_argument("--state", metavar="FILE", help="go on from the windows in this file, and leave them there")
     for add in (_flagging, _writing, _cluster):
         add(score)
 
@@ -113,6 +117,15 @@ def _fitting(one: Parser) -> None:
     add("--category", action="append", default=[], metavar="COL", help="read this column as a category")
     add("--epochs", type=int, metavar="N", help="for a network (default: suits the table)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def _timing(one: Parser) -> None:
+    group = one.add_argument_group("rows in time (found from the table unless given)")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--time", default="auto", metavar="COL", help="the column that puts the rows in order")
+    either.add_argument("--rows-only", action="store_true", help="judge each row by itself")
+    what = "an entity, such as a host or a machine; may be repeated, with the one who acts first; '' is none"
+    group.add_argument("--by", action="append", metavar="COL", help=what)
 
 
 def _rate(one: argparse._ActionsContainer) -> None:

@@ -1,12 +1,15 @@
 """A model in a few lines of text."""
 
-from oddrow.columns.codec import NOISE
+from oddrow.columns.codec import NOISE, WANDERS
+from oddrow.columns.ignored import ENTITY
 from oddrow.engine.top import Top
 from oddrow.errors import counted, listed, warn
 from oddrow.methods.registry import METHODS
 from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
 from oddrow.terminal import tabulated
+
+_ROLES = {NOISE: "noise", WANDERS: "wandering number", ENTITY: "entity"}  # by why
 
 
 def describe_training(model: FittedModel) -> list[str]:
@@ -42,12 +45,15 @@ def describe_columns(model: FittedModel) -> list[str]:
     """Columns grouped by role. Those left out are named more fully, as the user may disagree."""
     groups: dict[str, list[str]] = {}
     for column in sorted(model.schema.columns, key=lambda column: not column.features):
-        role = "noise" if column.why == NOISE else column.role if column.features else f"left out: {column.why}"
+        role = _ROLES.get(column.why) or (column.role if column.features else f"left out: {column.why}")
         groups.setdefault(role, []).append(column.name)
     if model.training.label_column is not None:
         groups["label"] = [model.training.label_column]
     rows = [(role, f"{len(names):,}", listed(names, 24 if "left out" in role else 6)) for role, names in groups.items()]
-    return tabulated(("role", "count", "columns"), rows, "<><")
+    lines = tabulated(("role", "count", "columns"), rows, "<><")
+    if model.timeline is not None:
+        lines.append(f"{model.timeline.choices()} To overrule that: --time, --by or --rows-only.")
+    return lines
 
 
 def describe_each_column(model: FittedModel) -> list[str]:
@@ -55,7 +61,10 @@ def describe_each_column(model: FittedModel) -> list[str]:
     ranges = {
         column.name: [usual[slot] for slot in slots] for column, slots in zip(schema.used, schema.slots, strict=True)
     }
-    rows = [(column.name, column.role, column.summary(ranges.get(column.name, []))) for column in schema.columns]
+    rows = [
+        (column.name, "entity" if column.why == ENTITY else column.role, column.summary(ranges.get(column.name, [])))
+        for column in schema.columns
+    ]
     return tabulated(("column", "role", "detail"), rows, "<<<")
 
 

@@ -6,6 +6,7 @@ from argparse import Namespace
 from oddrow.cli.describe import warn_of_shortfall
 from oddrow.cli.inputs import open_model, open_table, runner_of
 from oddrow.cli.requests import label_column, label_rule, top_of
+from oddrow.columns.amounts import amount, length_of_time
 from oddrow.model.calibration import percent
 from oddrow.terminal import show, tabulated
 from oddrow.triage.evaluation import Evaluation, tally_of
@@ -33,6 +34,12 @@ def describe(result: Evaluation) -> list[str]:
         ("F1", f"{result.f1:.4f}"),
         ("false-alarm rate", percent(result.false_alarm_rate)),
     ]
+    if found := result.incidents:
+        figures.append(("incidents found", f"{found.found:,} of {found.labelled:,}"))
+        if found.median_delay_seconds is not None:
+            figures.append(("median delay", length_of_time(found.median_delay_seconds)))
+        daily = "" if found.false_per_day is None else f" ({amount(found.false_per_day)} a day)"
+        figures.append(("false incidents", f"{found.false:,}{daily}"))
     kinds = [
         (kind.name, f"{kind.rows:,}", f"{kind.recall:.3f}", "seen" if kind.seen_in_training else "never seen")
         for kind in result.kinds

@@ -5,8 +5,9 @@ from dataclasses import fields
 
 import polars as pl
 
+from oddrow.context.choosing import AUTO
 from oddrow.engine.request import FitRequest, check_label_column
-from oddrow.engine.results import Additions, Explained, Output
+from oddrow.engine.results import Additions, Explained, Numbering, Output
 from oddrow.engine.top import Top
 from oddrow.errors import InputError, quoted
 from oddrow.methods.base import Recipe
@@ -29,6 +30,8 @@ def fit_request(options: Namespace, table: FileTable) -> FitRequest:
         recipe=_recipe(options, METHODS[method].recipe),
         false_alarm_rate=options.false_alarm_rate or USUAL_RATE,
         seed=options.seed,
+        time=None if options.rows_only else options.time,
+        by=AUTO if options.by is None else tuple(filter(None, options.by)),
     )
 
 
@@ -49,11 +52,11 @@ def top_of(options: Namespace) -> Top | None:
     return None if options.top is None else Top.of(options.top)
 
 
-def output_of(options: Namespace, model: FittedModel, table: FileTable) -> Output:
+def output_of(options: Namespace, model: FittedModel, table: FileTable, incidents: Numbering | None = None) -> Output:
     explained: Explained = "none"
     if options.explain or options.explain_all:
         explained = "all" if options.explain_all and not options.only_flagged else "flagged"
-    additions = Additions.after(table.schema.names(), explained)
+    additions = Additions.after(table.schema.names(), explained, incidents)
     columns = pl.Schema({**table.schema, **additions.schema})
     file_format = format_of(options.output, options.format)
     writer = Writer(options.output, file_format, columns, table.headings, escape_formulas=not options.no_escape)

@@ -7,48 +7,61 @@ from oddrow.cli.describe import describe_columns, warn_of_shortfall
 from oddrow.cli.inputs import open_table, runner_of
 from oddrow.cli.requests import fit_request, output_of, top_of
 from oddrow.columns.codec import NOISE, Codec
-from oddrow.columns.ignored import IDENTIFIER
+from oddrow.columns.ignored import ENTITY, IDENTIFIER
 from oddrow.columns.schema import Schema
 from oddrow.engine.drift import Drift
 from oddrow.engine.fitting import scan
-from oddrow.engine.results import Part
-from oddrow.engine.scoring import Scored, score
+from oddrow.engine.scoring import followed, score
+from oddrow.errors import counted
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.cells import text_of
 from oddrow.tables.writing import format_of
 from oddrow.terminal import note, show, tabulated
+from oddrow.triage.alarms import Alarms
+from oddrow.triage.incidents import Incident, Ranked, heading
 from oddrow.triage.oddest import Oddest, OddRow
 
-_TELLING = IDENTIFIER, "time", "text", "category", "number", "list", "boolean"
+_TELLING = ENTITY, IDENTIFIER, "time", "text", "category", "number", "list", "boolean"
 _MOST_SHOWN, _WIDEST = 4, 20  # columns, and characters of each
 
 
 def run(options: Namespace) -> None:
-    top, oddest = top_of(options), Oddest(options.show, is_varied=True)
+    top, oddest, drift = top_of(options), Oddest(options.show, is_varied=True), Drift()
     options.explain = True
     is_written = bool(options.output or options.format)
     format_of(options.output, options.format)
     with open_table(options, is_read_twice=True) as table:
         runner = runner_of(options, table)
         model = scan(runner, fit_request(options, table), needs_labels=True)
-        output = output_of(options, model, table)
+        runner = followed(model, runner)
         for line in describe_columns(model):
             note(line)
         warn_of_shortfall(model, top)
 
-        def finish(scored: Scored) -> tuple[Scored, Part]:
-            return scored, output.encode(scored) if is_written else (b"", Drift.of(model, scored))
-
-        def parts() -> Iterator[Part]:
-            for scored, part in score(model, runner, finish, top):
+        def alarms() -> Iterator[Alarms]:
+            nonlocal drift
+            for scored, found in score(model, runner, lambda scored: (scored, Alarms.of(model, scored)), top):
                 oddest.add(model, scored)
-                yield part
+                drift += Drift.of(model, scored)
+                yield found
 
-        drift = output.write(parts()) if is_written else sum((drift for _, drift in parts()), Drift())
+        # An incident's number is its rank, which is known only after the last row.
+        ranked = Ranked.of(alarms())
+        if is_written:
+            output = output_of(options, model, table, ranked.column)
+            output.write(score(model, runner, output.encode, top))
         has_one_source = len(table.sources) == 1
     if options.output or not is_written:
-        show(describe_oddest(model, oddest.rows, has_one_source))
-    note(drift.describe(model, "over the threshold" if top else "flagged"))
+        incidents = describe_incidents(model, ranked.incidents[: options.show]) if model.timeline else []
+        show([*incidents, *describe_oddest(model, oddest.rows, has_one_source)])
+    note(
+        f"{drift.describe(model, 'over the threshold' if top else 'flagged')} They make {counted(len(ranked.incidents), 'incident')}."
+    )
+
+
+def describe_incidents(model: FittedModel, incidents: list[Incident]) -> list[str]:
+    rows = [(str(one.number), f"{one.score:.1f}", f"{heading(model, one)}: {one.reasons}") for one in incidents]
+    return [*tabulated(("incident", "peak", "who, when and what"), rows, ">><"), ""] if rows else []
 
 
 def describe_oddest(model: FittedModel, oddest: list[OddRow], has_one_source: bool = True) -> list[str]:
@@ -82,8 +95,9 @@ def _recognisable(schema: Schema, rows: list[OddRow]) -> list[str]:
     present = [column for column in schema.columns if rows and column.name in rows[0].cells]
     chosen: dict[str, str] = {}
     for column in sorted(present, key=rank):
-        if len(chosen) < _MOST_SHOWN and not (column.role in ("time", "ignored") and column.role in chosen.values()):
-            chosen[column.name] = column.role
+        role = "entity" if column.why == ENTITY else column.role
+        if len(chosen) < _MOST_SHOWN and not (role in ("time", "ignored") and role in chosen.values()):
+            chosen[column.name] = role
     return [name for name in schema.names if name in chosen]
 
 

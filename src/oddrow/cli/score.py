@@ -2,22 +2,99 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from oddrow.cli.describe import warn_of_shortfall
 from oddrow.cli.inputs import open_model, open_table, runner_of
 from oddrow.cli.requests import output_of, top_of
-from oddrow.engine.scoring import score
-from oddrow.tables.writing import format_of
+from oddrow.engine.following import Following
+from oddrow.engine.results import Part
+from oddrow.engine.scoring import Scored, score
+from oddrow.errors import InputError, counted, refuse_unless
+from oddrow.files import check_output
+from oddrow.model.fitted import FittedModel
+from oddrow.tables.reading import FileTable
+from oddrow.tables.writing import Writer, format_of
 from oddrow.terminal import note
+from oddrow.triage.alarms import Alarms
+from oddrow.triage.incidents import COLUMNS, Incident, Tracker, as_table, by_weight
+from oddrow.triage.progress import Progress
 
 
 def run(options: Namespace) -> None:
     model, top = open_model(options), top_of(options)
     format_of(options.output, options.format)
-    with open_table(options, model, is_read_twice=top is not None) as table:
+    with open_table(options, model, is_read_twice=top is not None) as table, ExitStack() as outputs:
+        _check_side_files(options, table)
         output = output_of(options, model, table)
         # A bar would garble rows that go to the same terminal.
         runner = runner_of(options, table, shows_progress=bool(options.output) or not sys.stdout.isatty())
+        progress = outputs.enter_context(_progress(options, model, table))
+        if progress and model.timeline:
+            runner = Following(runner, model.timeline, progress.state)
+        tracker = progress.tracker if progress else Tracker()
+        write_incidents = outputs.enter_context(_incident_file(options, model, table))
         warn_of_shortfall(model, top)
-        drift = output.write(score(model, runner, output.encode, top))
+
+        def finish(scored: Scored) -> tuple[Part, Alarms | None]:
+            return output.encode(scored), Alarms.of(model, scored) if options.incidents else None
+
+        def parts() -> Iterator[Part]:
+            for part, alarms in score(model, runner, finish, top):
+                yield part
+                if alarms is not None:
+                    write_incidents(tracker.add(alarms))
+
+        drift = output.write(parts())
+        if options.incidents:
+            write_incidents(tracker.finish(progress.now) if progress else tracker.finish())
     note(drift.describe(model, "over the threshold" if top else "flagged"))
+    if options.incidents and tracker.open:
+        note(f"Still open, and kept in {options.state} until they end: {counted(len(tracker.open), 'incident')}.")
+
+
+def _check_side_files(options: Namespace, table: FileTable) -> None:
+    written = [path for path in (options.output, options.incidents, options.state) if path]
+    if len({Path(path).resolve() for path in written}) < len(written):
+        raise InputError("-o, --incidents and --state must name different files")
+    for path in filter(None, (options.incidents, options.state)):
+        check_output(path, [*("/dev/stdin" if name == "-" else name for name in table.paths), options.model])
+
+
+@contextmanager
+def _progress(options: Namespace, model: FittedModel, table: FileTable) -> Iterator[Progress | None]:
+    """It is saved last, so a run that fails can be repeated. A live one is usually stopped, and is saved then too."""
+    if options.state is None:
+        yield None
+        return
+    if model.timeline is None:
+        raise InputError("--state is for a model with a time; this one judges each row by itself")
+    progress = Progress.load(model.timeline.windows, options.state)
+    try:
+        yield progress
+    except KeyboardInterrupt, SystemExit:
+        if table.is_live and progress.state.is_settled:
+            progress.save(options.state)
+        raise
+    progress.save(options.state)
+
+
+@contextmanager
+def _incident_file(
+    options: Namespace, model: FittedModel, table: FileTable
+) -> Iterator[Callable[[list[Incident]], None]]:
+    """Of a live stream, each incident is added to the file as it ends. Otherwise they are written last, ranked."""
+    kept: list[Incident] = []
+    if options.incidents is None:
+        yield kept.extend
+        return
+    writer = Writer(options.incidents, format_of(options.incidents), COLUMNS, escape_formulas=not options.no_escape)
+    if table.is_live:
+        refuse_unless(writer.can_append, "the incidents of a live stream go to a .csv, .tsv or .jsonl file")
+        with writer.appending() as append:
+            yield lambda incidents: append(as_table(model, incidents)) if incidents else None
+        return
+    yield kept.extend
+    writer.write([writer.encode(as_table(model, by_weight(kept)))])

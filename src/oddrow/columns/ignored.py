@@ -9,6 +9,7 @@ from oddrow.columns.survey import MOSTLY, Survey
 from oddrow.tables.names import IDENTIFIER_WORDS, words_of
 
 IDENTIFIER, ROW_COUNTER, OUR_OUTPUT = "identifier", "row counter", "written by Oddrow"
+SINCE_A_START, ENTITY = "time since a start", "each row is judged with the earlier rows that share this value"
 
 _FEWEST_FOR_UNIQUENESS = 10
 _CLOCK_WORDS = {"ts", "time", "timestamp", "t", "tick", "elapsed", "uptime"}
@@ -33,7 +34,7 @@ def _fault_of_numbers(survey: Survey) -> str | None:
         return None
     low, high = values[0], values[-1]
     if _CLOCK_WORDS.intersection(words) and survey.is_rising:
-        return "time since a start"
+        return SINCE_A_START
     if not survey.is_whole:
         return None
     distinct = 1 + np.count_nonzero(values[1:] != values[:-1])

@@ -61,6 +61,10 @@ class Number(Codec, frozen=True):
         report_strays(cells, others[np.isnan(numbers[others])], lambda cell: self.read(cell) is None, "number", place)
         return (numbers,)
 
+    def quietly(self, cells: pl.Series) -> np.ndarray:
+        """The numbers, with no word about stray cells."""
+        return read_numbers(cells, plain_numbers(cells), self.read)[0]
+
     def encode_cell(self, cell: object) -> Sequence[float] | None:
         number = self.read(cell)
         return None if number is None else (number,)  # a stray word must be reported

@@ -24,13 +24,14 @@ CHOICES = ("number", "category", "ignore")  # what a user can ask for
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-def infer_schema(surveys: Sequence[Survey], has_names: bool) -> Schema:
-    """Roles for the columns of a flat table."""
-    not_data, by_name = _not_data(surveys), {survey.name: survey for survey in surveys}
-    codecs = {
-        name: Ignored(name, not_data[name], survey.spelling) if name in not_data else _decide(survey)
-        for name, survey in by_name.items()
+def infer_schema(surveys: Sequence[Survey], has_names: bool, settled: Sequence[Codec] = ()) -> Schema:
+    """Roles for the columns of a flat table, but for those that are `settled`."""
+    by_name = {survey.name: survey for survey in surveys}
+    known: dict[str, Codec] = {
+        name: Ignored(name, why, by_name[name].spelling) for name, why in _not_data(surveys).items()
     }
+    known |= {codec.name: codec for codec in settled}
+    codecs = {name: known.get(name) or _decide(survey) for name, survey in by_name.items()}
     times = with_partners([codec for codec in codecs.values() if isinstance(codec, Time)], by_name)
     columns = list((codecs | {time.name: time for time in times}).values())
     ranks = {
@@ -38,11 +39,14 @@ def infer_schema(surveys: Sequence[Survey], has_names: bool) -> Schema:
         for position, codec in enumerate(columns)
         if codec.features
     }
-    if not any(feature.is_input for column in columns for feature in column.features):
-        reasons = "; ".join(f"{quoted(column.name)}: {column.why}" for column in columns[:4]) or "it has none"
+    return Schema(tuple(columns), tuple(sorted(ranks, key=ranks.__getitem__)), has_names)
+
+
+def check_inputs(schema: Schema) -> None:
+    if not any(feature.is_input for feature in schema.features):
+        reasons = "; ".join(f"{quoted(column.name)}: {column.why}" for column in schema.columns[:4]) or "it has none"
         remedy = option("column_roles={name: 'number'} or 'category'", "--number or --category")
         raise InputError(f"no column is left to learn from ({reasons}); keep one with {remedy}")
-    return Schema(tuple(columns), tuple(sorted(ranks, key=ranks.__getitem__)), has_names)
 
 
 def _decide(survey: Survey) -> Codec:

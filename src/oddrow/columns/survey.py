@@ -22,7 +22,7 @@ PROBE = 1000  # distinct cells looked at, to judge a column of text
 _GLIMPSE = 20
 _FEWEST_TO_RISE = 20
 _TOKEN = re.compile(r"[\w#:+={}-]+", re.ASCII)
-_ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.IGNORECASE)
+ADDRESS = re.compile(r"(\d{1,3}\.){3}\d{1,3}([:/]\d+)?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.IGNORECASE)
 
 
 class Notation(NamedTuple):
@@ -112,7 +112,7 @@ class Survey:
 
     @cached_property
     def are_addresses(self) -> bool:
-        return self._are_mostly(_ADDRESS)
+        return self._are_mostly(ADDRESS)
 
     def _are_mostly(self, pattern: re.Pattern[str]) -> bool:
         return sum(pattern.fullmatch(text) is not None for text in self.texts) > MOSTLY * len(self.texts)

@@ -115,11 +115,16 @@ class Time(Codec, frozen=True):
     def checksum(self, survey: Survey) -> int:
         return zlib.crc32(repr([round(end) for end in self.seen or ()] + list(self.hours)).encode())
 
-    def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
+    def seconds(self, cells: pl.Series, place: Place) -> np.ndarray:
+        """Since 1970, and NaN for a cell that is no time."""
         seconds = self._read_in_some_order(cells, place)
         if self.seen and self.seen[0] > _SERIALS[1]:  # the column's own numbers are no such epochs
             days = plain_numbers(cells).to_numpy()
             seconds = np.where((days > _SERIALS[0]) & (days < _SERIALS[1]), (days - _SERIAL_OF_1970) * DAY, seconds)
+        return seconds
+
+    def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
+        seconds = self.seconds(cells, place)
         unread = np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())
         report_strays(cells, unread, lambda cell: not self.spelling.is_blank(cell), "time", place)
         return (seconds,)
@@ -204,7 +209,7 @@ class Time(Codec, frozen=True):
         if not text.lstrip("-").replace(".", "", 1).isdigit():
             return quoted(text.removesuffix(".000000"))
         return (
-            _spelled(read_instants(pl.Series([text]), bool(self.is_day_first)).seconds[0], "%Y-%m-%d %H:%M:%S") or text
+            spelled(read_instants(pl.Series([text]), bool(self.is_day_first)).seconds[0], "%Y-%m-%d %H:%M:%S") or text
         )
 
 
@@ -314,10 +319,10 @@ def _weekday(code: int) -> str:
 
 
 def _dates(ends: tuple[float, float]) -> str:
-    return " to ".join(dict.fromkeys(_spelled(end, "%Y-%m-%d") for end in ends))
+    return " to ".join(dict.fromkeys(spelled(end, "%Y-%m-%d") for end in ends))
 
 
-def _spelled(seconds: float, pattern: str) -> str:
+def spelled(seconds: float, pattern: str) -> str:
     """Empty for a time that no calendar has."""
     try:
         return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).strftime(pattern)

@@ -74,7 +74,7 @@ class OnScheduler:
 class _Share:
     """One file of a table, in a form that can be sent. Its rows keep the positions that they have in the whole."""
 
-    reads_ahead = True
+    reads_ahead, is_live = True, False
 
     def __init__(self, table: FileTable, at: int) -> None:
         self.name, self.path = table.paths[at], str(Path(table.paths[at]).resolve())

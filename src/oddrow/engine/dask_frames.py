@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
@@ -57,6 +58,15 @@ def lazy_frame(frame: Any, function: Callable[[Any], Any]) -> Any:
     return frame.map_partitions(function, meta=function(make_meta(frame)))
 
 
-def lazy_series(frame: Any, function: Callable[[Any], Any], name: str, dtype: type) -> Any:
-    """`function` gives one value for each row."""
-    return lazy_frame(frame, lambda part: pd.Series(function(part), part.index, dtype, name))
+def numbered_frame(frame: Any, function: Callable[[Any, int], Any]) -> Any:
+    """The same, for a function that also takes the number that `OnPartitions` gave each partition."""
+    parts = [
+        delayed(partial(function, number=at))(part) for at, part in enumerate(frame.to_delayed(optimize_graph=False))
+    ]
+    return dd.from_delayed(
+        parts, function(make_meta(frame), 0), frame.divisions if frame.known_divisions else None, verify_meta=False
+    )
+
+
+def as_series(values: Any, part: Any, name: str, dtype: type) -> Any:
+    return pd.Series(values, part.index, dtype, name)

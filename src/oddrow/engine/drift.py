@@ -23,10 +23,8 @@ class Drift:
 
     @classmethod
     def of(cls, model: FittedModel, scored: Scored) -> Drift:
-        rows = len(scored.scores)
-        return cls(
-            rows, int((scored.scores > model.threshold).sum()), rows * model.explainer.lens.profile(scored.features)
-        )
+        rows, profile = len(scored.scores), model.explainer.lens.profile(model.scorer.own(scored.features))
+        return cls(rows, int((scored.scores > model.threshold).sum()), rows * profile)
 
     def __add__(self, other: Drift) -> Drift:
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)

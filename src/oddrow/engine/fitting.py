@@ -6,21 +6,26 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from oddrow.columns.codec import NOISE
+from oddrow.columns.codec import NOISE, WANDERS, Codec
+from oddrow.columns.ignored import ENTITY, Ignored
 from oddrow.columns.schema import Schema
+from oddrow.context.choosing import AUTO, choose_timeline
+from oddrow.context.timeline import Timeline
 from oddrow.engine.calibrating import Verdicts, judge
 from oddrow.engine.explaining import fit_explainer
 from oddrow.engine.folds import HeldOut, Job
-from oddrow.engine.preparing import prepare
+from oddrow.engine.following import Following
+from oddrow.engine.preparing import decide_schema, prepare
 from oddrow.engine.relevance import MANY_VALUES
 from oddrow.engine.repeats import find_repeats
 from oddrow.engine.request import FitRequest
 from oddrow.engine.runners import Runner
-from oddrow.engine.sampling import Sample, merge
+from oddrow.engine.sampling import Sample, echoes_among, merge
 from oddrow.errors import InputError, quoted, warn
 from oddrow.model.fitted import FittedModel, Training
 from oddrow.tables.labels import ANOMALY, NORMAL, label_text
 from oddrow.tables.names import column_named
+from oddrow.tables.source import Chunk
 from oddrow.terminal import note
 from oddrow.threads import serial_blas
 
@@ -39,9 +44,7 @@ def scan(runner: Runner, request: FitRequest, needs_labels: bool = False) -> Fit
 
 
 def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_rows: bool) -> FittedModel:
-    sample = runner.merged(partial(Sample.of, request=request), merge, "Reading")
-    if sample is None or sample.rows.height == 0:
-        raise InputError(f"{runner.table.name} has no rows")
+    sample = _sample_of(runner, request)
     dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
     request = _with_columns_found(request, sample)
     _check_labels(request, sample, needs_labels)
@@ -49,25 +52,76 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     rng = np.random.default_rng(request.seed)
     with serial_blas():
-        job = prepare(sample, request, for_own_rows)
+        schema = decide_schema(sample, request, for_own_rows)
+        timeline = _timeline_of(sample, request, schema)
+        if timeline is not None and request.time is not None:
+            sample = _sample_in_context(runner, request, sample, timeline)
+            schema = decide_schema(sample, request, for_own_rows, _settled(timeline, schema))
+        job = prepare(sample, request, schema, for_own_rows, timeline)
         held = job.held_out(rng, every_row=for_own_rows)
         verdicts = judge(job, held, request.false_alarm_rate)
-        explainer = fit_explainer(job.schema, _typical_rows(job, held, verdicts, rng), job.is_input, rng)
+        typical = held.final.scorer.own(_typical_rows(job, held, verdicts, rng))
+        explainer = fit_explainer(job.schema, typical, job.is_input, rng)
     training = _record(sample, request, job, held)
-    scorer, *folds = (scorer.with_lift(verdicts.lift) for scorer in (held.final.scorer, *held.folds))
-    model = FittedModel(request.method, _annotated(job), scorer, verdicts.calibration, explainer, training, dialect)
+    scorer, *folds = (scorer.finished(verdicts.lift, verdicts.blend) for scorer in (held.final.scorer, *held.folds))
+    model = FittedModel(
+        request.method,
+        _annotated(job),
+        scorer,
+        verdicts.calibration,
+        explainer,
+        training,
+        dialect,
+        timeline=job.timeline,
+    )
     if not for_own_rows:
         return model
     repeats = None if job.is_trusted.all() else find_repeats(runner, sample, job.schema)
     return replace(model, folds=tuple(folds), repeats=repeats)
 
 
+def _sample_of(runner: Runner, request: FitRequest) -> Sample:
+    sample = runner.merged(partial(Sample.of, request=request), merge, "Reading")
+    if sample is None or sample.rows.height == 0:
+        raise InputError(f"{runner.table.name} has no rows")
+    return sample
+
+
+def _timeline_of(sample: Sample, request: FitRequest, schema: Schema) -> Timeline | None:
+    """Even rows that are judged one at a time may have an order, which the calibration must respect."""
+    is_original = ~sample.about["is_echo"]
+    rows = sample.rows.filter(is_original) if is_original.any() else sample.rows
+    time, by = (AUTO, AUTO) if request.time is None else (request.time, request.by)
+    return choose_timeline(rows, schema, time, by, sample.share)
+
+
+def _sample_in_context(runner: Runner, request: FitRequest, sample: Sample, timeline: Timeline) -> Sample:
+    """A second reading, in time order. Feedback that repeats rows of the log takes their context."""
+
+    def is_feedback(chunk: Chunk) -> np.ndarray:
+        return echoes_among(chunk.values) | (chunk.labels(request.label_column) is not None)
+
+    has_both = (sample.about["is_echo"] | sample.about["has_labels"]).n_unique() == 2
+    sample = _sample_of(Following(runner, timeline, is_copy=is_feedback if has_both else None), request)
+    assert sample.context is not None
+    return sample.of_rows(np.argsort(sample.context["rank"], kind="stable"))
+
+
+def _settled(timeline: Timeline, schema: Schema) -> list[Codec]:
+    """An entity's name is no feature, so that a new one is not odd for being new."""
+    clock = timeline.clock
+    entities: list[Codec] = [Ignored(name, ENTITY, clock.spelling) for name in timeline.windows.by]
+    return entities if clock in schema.columns else [*entities, clock]
+
+
 def _annotated(job: Job) -> Schema:
-    """The schema, saying which columns were found to be noise. A short list of values is not worth the remark."""
+    """The schema, saying which columns were found to be noise or to wander. A short list of values is not worth the remark."""
     schema, columns = job.schema, list(job.schema.columns)
     for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
         if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < MANY_VALUES:
             columns[position] = msgspec.structs.replace(column, why=NOISE)
+        elif np.broadcast_to(job.wanders, len(job.is_noise))[list(slots)].all():
+            columns[position] = msgspec.structs.replace(column, why=WANDERS)
     return replace(schema, columns=tuple(columns))
 
 
@@ -101,7 +155,7 @@ def _typical_rows(job: Job, held: HeldOut, verdicts: Verdicts, rng: np.random.Ge
     if len(held.rows) > 0.8 * len(job.features):  # nearly every row has a held-out score
         is_odd = np.isin(rows, held.rows[verdicts.scores > threshold])
     else:
-        is_odd = held.final.scorer.with_lift(verdicts.lift).scores(job.features[rows]) > threshold
+        is_odd = held.final.scorer.finished(verdicts.lift, verdicts.blend).scores(job.features[rows]) > threshold
     is_typical = job.is_trusted[rows] | ~is_odd
     return job.features[rows[is_typical]]
 

@@ -1,7 +1,7 @@
 """Fitting a scorer, and getting scores for rows that it was not fitted on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,16 @@ from oddrow.checks.evidence import Evidence
 from oddrow.checks.groups import Pair
 from oddrow.checks.strength import SURE, Known
 from oddrow.columns.schema import Schema
+from oddrow.context.habits import STRETCHES
+from oddrow.context.timeline import FittedTimeline
+from oddrow.engine.pacing import Pace
 from oddrow.errors import TrainingError
 from oddrow.maths.blocks import in_blocks
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.maths.params import arrays_of
 from oddrow.methods.base import Fitted, MethodParams, Recipe, Rows
 from oddrow.methods.scaling import fit_scaler
-from oddrow.model.scorer import Scorer, folds_of, out_of_fold
+from oddrow.model.scorer import Scorer, folds_of, inputs_of, out_of_fold
 from oddrow.threads import in_parallel
 
 # A fold's model saw fewer rows than the final one, so with few folds the threshold comes out too high.
@@ -28,6 +31,8 @@ _HELD_OUT = 0.2
 _PROBE_ROWS = 2000
 _FEEDBACK_SHARE = 0.2  # confirmed rows this few are all fitted on: each was marked to be learnt
 _MOST_ERRORS = 0.5
+_FEWEST_IN_STRETCH = 10
+_WANDERING_ALLOWANCE = 20.0  # deviations
 
 
 class Fit(NamedTuple):
@@ -46,7 +51,7 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """`features` are the unlabelled and the confirmed normal rows."""
+    """`features` are the unlabelled and the confirmed normal rows. They, and `anomalies`, begin with any signals."""
 
     recipe: Recipe
     schema: Schema
@@ -56,6 +61,13 @@ class Job:
     is_noise: np.ndarray  # for each feature
     pairs: list[Pair]  # of a number and the category that sets its usual size
     verbose: bool
+    pace: Pace | None = None  # of the rows in `features`, if they have an order in time
+    wanders: np.ndarray | bool = False  # for each feature
+    timeline: FittedTimeline | None = None
+
+    @property
+    def signal_count(self) -> int:
+        return self.features.shape[1] - len(self.schema.features)
 
     @cached_property
     def is_trusted(self) -> np.ndarray:
@@ -69,37 +81,100 @@ class Job:
     @cached_property
     def is_input(self) -> np.ndarray:
         """Which features the method sees in full."""
-        return ~self.is_noise & [feature.is_input for feature in self.schema.features]
+        return ~(self.is_noise | self.wanders) & [feature.is_input for feature in self.schema.features]
 
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
+        rows, count = self._teachers(rows), self.signal_count
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        known = Known(features, self._is_feedback[rows], not is_trusted.all(), self.has_labels)
+        allowances = (_WANDERING_ALLOWANCE * np.broadcast_to(self.wanders, len(self.is_noise)))[
+            : self.schema.number_count
+        ]
+        known = Known(features[:, count:], self.is_feedback[rows], not is_trusted.all(), self.has_labels, allowances)
         evidence = Evidence.fit(self.schema, known, self.pairs)
         if (
             known.may_hold_errors
-            and not (is_kept := is_trusted | is_sound(in_blocks(evidence.strongest, features))).all()
+            and not (is_kept := is_trusted | is_sound(in_blocks(evidence.strongest, known.features))).all()
         ):
             rows, features = rows[is_kept], features.T[:, is_kept].T
-        scaler, own_scaler, kinds = fit_scaler(self.schema, features, self.is_input, self.recipe.input_style)
-        ordinary, anomalies = in_blocks(own_scaler, features), in_blocks(scaler, self.anomalies)
-        is_vouched = self._is_feedback[rows]
-        ordinary[is_vouched] = in_blocks(scaler, features[is_vouched])  # to be learnt just as they will come again
+        scaler, own_scaler, kinds = fit_scaler(self.schema, features[:, count:], self.is_input, self.recipe.input_style)
+        shown = count if self._shows_signals else 0
+        of_later, of_own = (partial(inputs_of, one, shown) for one in (scaler, own_scaler))
+        features, odd = features[:, count - shown :], self.anomalies[:, count - shown :]
+        ordinary, anomalies = in_blocks(of_own, features), in_blocks(of_later, odd)
+        is_vouched = self.is_feedback[rows]
+        ordinary[is_vouched] = in_blocks(of_later, features[is_vouched])  # to be learnt just as they will come again
         fitted = self.recipe.fit(
-            Rows(ordinary, self.is_confirmed[rows], is_vouched, anomalies, kinds), rng, self.verbose
+            Rows(ordinary, self.is_confirmed[rows], is_vouched, anomalies, kinds.after(shown)), rng, self.verbose
         )
-        return Fit(Scorer(scaler, fitted.params, evidence), fitted, _probed(fitted.params, ordinary, rng))
+        return Fit(
+            Scorer(scaler, fitted.params, evidence, signal_count=count, shown_signals=shown),
+            fitted,
+            _probed(fitted.params, ordinary, rng),
+        )
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
         """With `every_row`, as for a scan, each row gets a scorer that was fitted without it."""
-        candidates = np.flatnonzero(~self._is_feedback)
+        candidates = np.flatnonzero(~self.is_feedback)
+        if self.pace is not None and not every_row and (trials := self._later_stretches(self.pace)):
+            return self._tried_forward(trials, rng)
         if every_row or self._is_cheap:
             return self._cross_fitted(candidates, rng, every_row)
         held = np.sort(rng.permutation(candidates)[: max(1, round(_HELD_OUT * len(candidates)))])
         final, features = self.fit(np.setdiff1d(np.arange(len(self.features)), held), rng), self.features[held]
         return HeldOut(final, held, final.scorer.method_scores(features), final.scorer.strongest(features))
 
+    @property
+    def leans_on_method(self) -> bool:
+        """With a timeline: whether the method has labels to learn from, or is one that the user chose."""
+        return self.has_labels or not self.recipe.fits_quickly
+
+    @property
+    def _shows_signals(self) -> bool:
+        """Otherwise they would only blur what the method learns of the rows themselves."""
+        return self.leans_on_method or not self.is_input.any()
+
+    def _teachers(self, rows: np.ndarray) -> np.ndarray:
+        """A flood does not become the norm by its number of rows."""
+        if self.pace is None or self.timeline is None:
+            return rows
+        kept = rows[((self.pace.is_typical & ~self.pace.is_suspect) | self.is_feedback)[rows]]
+        return kept if len(kept) > 1 else rows
+
+    def _later_stretches(self, pace: Pace) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Rows to fit on, and the stretch that follows them. A slow method is fitted only once."""
+        is_quick = self.recipe.fits_quickly and self.recipe.has_fixed_scale
+        trials = [
+            (
+                np.flatnonzero((pace.stretches < at) | self.is_feedback),
+                np.flatnonzero((pace.stretches == at) & ~self.is_feedback),
+            )
+            for at in range(1, STRETCHES)
+        ]
+        trials = [trial for trial in trials if min(map(len, trial)) >= _FEWEST_IN_STRETCH]
+        return trials if is_quick else trials[-1:]
+
+    def _tried_forward(self, trials: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> HeldOut:
+        """Neighbours in time are near copies, so only a later stretch shows how later rows will score."""
+        taught = [earlier for earlier, _ in trials]
+        if self.recipe.fits_quickly and self.recipe.has_fixed_scale:
+            taught.append(np.arange(len(self.features)))
+        fits = self._fit_each(taught, rng)
+        scores, strengths = (
+            np.concatenate(
+                [of(fit.scorer, self.features[later]) for fit, (_, later) in zip(fits, trials, strict=False)]
+            )
+            for of in (Scorer.method_scores, Scorer.strongest)
+        )
+        return HeldOut(fits[-1], np.concatenate([later for _, later in trials]), scores, strengths)
+
+    def _fit_each(self, row_sets: list[np.ndarray], rng: np.random.Generator) -> list[Fit]:
+        tasks = list(zip(row_sets, rng.spawn(len(row_sets)), strict=True))
+        if self.recipe.fits_quickly and self.features.size > _FEW_VALUES:
+            return in_parallel(lambda task: self.fit(*task), tasks)
+        return [self.fit(*task) for task in tasks]
+
     @cached_property
-    def _is_feedback(self) -> np.ndarray:
+    def is_feedback(self) -> np.ndarray:
         return feedback_among(self.is_confirmed)
 
     @property
@@ -119,12 +194,7 @@ class Job:
         first_copies, their_folds = candidates[first], folds[first]
         kept = [np.setdiff1d(everything, first_copies[their_folds == fold]) for fold in range(count)]
         kept = [rows if len(rows) else everything for rows in kept] + ([] if keep_folds else [everything])
-        tasks = list(zip(kept, rng.spawn(len(kept)), strict=True))
-        fits = (
-            in_parallel(lambda task: self.fit(*task), tasks)
-            if self.recipe.fits_quickly and self.features.size > _FEW_VALUES
-            else [self.fit(*task) for task in tasks]
-        )
+        fits = self._fit_each(kept, rng)
         scorers = tuple(fit.scorer for fit in fits[:count])
         if not self.recipe.has_fixed_scale:
             scorers = _on_one_scale(scorers, features[rng.permutation(len(features))[:_PROBE_ROWS]])

@@ -1,40 +1,58 @@
 """From a sample of a table to the rows that a method is fitted on."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from oddrow.checks.groups import find_pairs
-from oddrow.columns.roles import infer_schema
+from oddrow.columns.codec import Codec
+from oddrow.columns.roles import check_inputs, infer_schema
 from oddrow.columns.schema import Schema
 from oddrow.columns.spelling import Spelling
 from oddrow.columns.survey import Survey
+from oddrow.context.timeline import Timeline
 from oddrow.engine.folds import Job, feedback_among
+from oddrow.engine.pacing import Pace, find_wandering, learn_habits
 from oddrow.engine.relevance import find_noise
 from oddrow.engine.request import FitRequest
 from oddrow.engine.sampling import Sample
 from oddrow.errors import InputError, counted, listed, option, warn
 from oddrow.maths.fingerprints import fingerprints
+from oddrow.model.scorer import with_signals
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
 
 _DROPPED = -1  # a status, beside those of labels
 _GIVEAWAY_LABELS, _GIVEAWAY_ACCURACY = 20, 0.99
 
 
-def prepare(sample: Sample, request: FitRequest, for_own_rows: bool) -> Job:
-    """Decide the schema, and put the rows in an order that follows from their content alone."""
-    status, is_echo = sample.about["status"].to_numpy(), sample.about["is_echo"].to_numpy()
-    is_ordinary = status != ANOMALY
+def decide_schema(sample: Sample, request: FitRequest, for_own_rows: bool, settled: Sequence[Codec] = ()) -> Schema:
+    is_ordinary = sample.about["status"].to_numpy() != ANOMALY
     if is_ordinary.sum() < 2:
         raise InputError(
             "fitting needs at least 2 rows that are not labelled anomalies; "
-            f"got {is_ordinary.sum()} among {counted(len(status), 'sample')}"
+            f"got {is_ordinary.sum()} among {counted(len(is_ordinary), 'sample')}"
         )
     # A scored file beside its original repeats it, and would make every identifier look like a category.
-    is_original = is_ordinary & ~is_echo
+    is_original = is_ordinary & ~sample.about["is_echo"].to_numpy()
     is_deciding = is_original if is_original.sum() > 1 else is_ordinary
-    schema = infer_schema(_surveys(sample, request, is_deciding, for_own_rows), sample.has_names)
+    return infer_schema(_surveys(sample, request, is_deciding, for_own_rows), sample.has_names, settled)
+
+
+def prepare(
+    sample: Sample, request: FitRequest, schema: Schema, for_own_rows: bool, timeline: Timeline | None = None
+) -> Job:
+    """Put the rows in an order that follows from their content alone.
+
+    If the sample has no context, its `timeline` only says which rows came later, and each is judged by itself.
+    """
+    status, is_echo = sample.about["status"].to_numpy(), sample.about["is_echo"].to_numpy()
+    context = sample.context
+    if context is None:
+        check_inputs(schema)
     features = schema.encode(schema.select(sample.rows), sample.place)
-    hashes = fingerprints(features)
+    hashes = fingerprints(features if context is None else context["rank"][:, None].astype(float))
     status = _without_twins(hashes, status, sample.about["has_labels"].to_numpy(), is_echo)
     order = np.lexsort((status, hashes))
     rows, anomalies = order[np.isin(status[order], (UNLABELLED, NORMAL))], order[status[order] == ANOMALY]
@@ -43,7 +61,33 @@ def prepare(sample: Sample, request: FitRequest, for_own_rows: bool) -> Job:
     ordinary, labelled = features.T[:, rows].T, features[anomalies]
     _warn_of_giveaways(schema, ordinary, labelled)
     is_noise, pairs = find_noise(schema, ordinary, labelled), find_pairs(schema, ordinary)
-    return Job(request.recipe, schema, ordinary, status[rows] == NORMAL, labelled, is_noise, pairs, request.verbose)
+    job = Job(request.recipe, schema, ordinary, status[rows] == NORMAL, labelled, is_noise, pairs, request.verbose)
+    if timeline is None:
+        return job
+    if context is None:
+        return _in_time(job, timeline, Pace.of(timeline, timeline.bare_context(sample.rows[rows])))
+    is_trusted, is_vouched = (np.r_[mask, np.zeros(len(anomalies), bool)] for mask in (job.is_trusted, job.is_feedback))
+    is_ordinary = np.arange(len(is_trusted)) < len(rows)
+    fitted, pace = learn_habits(
+        timeline, context[np.r_[rows, anomalies]], is_ordinary, is_trusted, is_vouched, for_own_rows
+    )
+    return replace(
+        _in_time(job, timeline, pace.of_rows(is_ordinary), has_signals=True),
+        features=with_signals(pace.signals[is_ordinary], ordinary),
+        anomalies=with_signals(pace.signals[~is_ordinary], labelled),
+        timeline=fitted,
+    )
+
+
+def _in_time(job: Job, timeline: Timeline, pace: Pace, has_signals: bool = False) -> Job:
+    """In a series, no alarm hangs on the level of a column that wanders, unless nothing else is left to judge by."""
+    job = replace(job, pace=pace)
+    if not timeline.is_series:
+        return job
+    wanders = find_wandering(job.schema, job.features, pace)
+    if not has_signals and not (job.is_input & ~wanders)[: job.schema.number_count].any():
+        return job
+    return replace(job, wanders=wanders, pairs=[pair for pair in job.pairs if not wanders[pair.number]])
 
 
 def _surveys(sample: Sample, request: FitRequest, is_deciding: np.ndarray, for_own_rows: bool) -> list[Survey]:

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from oddrow.columns.roles import CHOICES
+from oddrow.context.choosing import AUTO
 from oddrow.errors import InputError, listed, option, quoted, refuse_unless
 from oddrow.methods.base import Recipe
 from oddrow.methods.registry import METHODS
@@ -28,8 +29,12 @@ class FitRequest:
     false_alarm_rate: float = USUAL_RATE
     seed: int = 0
     verbose: bool = True
+    time: str | None = None  # a column, or "auto"; with None each row is judged by itself
+    by: tuple[str, ...] | Literal["auto"] = AUTO
 
     def __post_init__(self) -> None:
+        if self.time is None and self.by not in (AUTO, ()):
+            raise InputError(option("by needs time: name a column, or pass time='auto'", "--rows-only excludes --by"))
         check_rate(self.false_alarm_rate)
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"{option('random_state', '--seed')} must be a whole number, 0 or more; got {self.seed!r}")
@@ -50,6 +55,8 @@ class FitRequest:
         false_alarm_rate: float,
         random_state: Any,
         verbose: bool,
+        time: object,
+        by: Any,
         **of_recipe: Any,
     ) -> Self:
         """From an estimator's parameters."""
@@ -65,6 +72,8 @@ class FitRequest:
             false_alarm_rate,
             _seed_from(random_state),
             verbose,
+            None if time is None else str(time),
+            AUTO if by is None or (isinstance(by, str) and by == AUTO) else tuple(map(str, several(by))),
         )
 
     def settings(self) -> dict[str, Any]:
@@ -78,6 +87,8 @@ class FitRequest:
             "false_alarm_rate": self.false_alarm_rate,
             "random_state": self.seed,
             "verbose": self.verbose,
+            "time": self.time,
+            "by": self.by,
         }
         return json.loads(json.dumps(settings | asdict(self.recipe), default=_as_json, sort_keys=True))
 

@@ -1,20 +1,22 @@
 """The columns that Oddrow adds to a table, and writing the table with them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+import numpy as np
 import polars as pl
 
 from oddrow.engine.drift import Drift
 from oddrow.engine.scoring import Scored
 from oddrow.errors import InputError
 from oddrow.model.fitted import FittedModel
-from oddrow.tables.names import free_result_names
+from oddrow.tables.names import free_incident_name, free_result_names
 from oddrow.tables.reading import Columns
 from oddrow.tables.writing import Writer
 
 Explained = Literal["none", "flagged", "all"]
+Numbering = Callable[[tuple[int, int], np.ndarray], pl.Series]  # from a chunk's position and verdicts, to incidents
 Part = tuple[bytes | pl.DataFrame, Drift]
 
 
@@ -24,11 +26,15 @@ class Additions:
 
     schema: pl.Schema
     explained: Explained
+    incidents: Numbering | None
 
     @classmethod
-    def after(cls, names: Sequence[str], explained: Explained) -> Self:
+    def after(cls, names: Sequence[str], explained: Explained, incidents: Numbering | None = None) -> Self:
         types = [pl.Float64(), pl.Float64(), pl.Boolean()] + ([] if explained == "none" else [pl.String()])
-        return cls(pl.Schema(zip(free_result_names(names), types, strict=False)), explained)
+        schema = pl.Schema(zip(free_result_names(names), types, strict=False))
+        if incidents:
+            schema[free_incident_name(names)] = pl.Int64()
+        return cls(schema, explained, incidents)
 
     def of(self, model: FittedModel, scored: Scored) -> pl.DataFrame:
         columns = [
@@ -37,6 +43,8 @@ class Additions:
         if self.explained != "none":
             wanted = scored.flagged | (self.explained == "all")
             columns.append(scored.reason_texts(model, wanted))
+        if self.incidents:
+            columns.append(self.incidents(scored.chunk.position, scored.flagged))
         return pl.DataFrame(dict(zip(self.schema, columns, strict=True)))
 
 

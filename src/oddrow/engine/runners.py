@@ -1,10 +1,12 @@
 """Where the work on a table's chunks runs. The engine says what to do with one chunk, and a runner does it to all."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
+from oddrow.errors import InputError
 from oddrow.tables.source import Chunk, Dialect
 from oddrow.terminal import progress
 from oddrow.threads import cores, pipelined, serial_blas
@@ -26,6 +28,10 @@ class Table(Protocol):
     def reads_ahead(self) -> bool:
         """Whether to work on several chunks at once."""
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it can be read only once, as a pipe can."""
+
     def chunks(self) -> Iterator[Chunk]: ...
 
 
@@ -45,6 +51,25 @@ class Runner(Protocol):
 
     def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
         """All results as one. `merge` may be applied to runs of them, and again to what it gave."""
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Where each source's rows lie in the whole table, as a first reading found."""
+
+    rows: dict[int, range]
+
+    @classmethod
+    def of(cls, sizes: Mapping[int, int]) -> Spans:
+        ends = accumulate(sizes.values())
+        return cls({source: range(end - sizes[source], end) for source, end in zip(sizes, ends, strict=True)})
+
+    def start_of(self, chunk: Chunk) -> int:
+        source, before = chunk.position
+        span = self.rows.get(source, range(0))
+        if before + len(chunk.lines) > len(span):
+            raise InputError(f"{chunk.source} grew while it was read; this needs a finished file")
+        return span.start + before
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import polars as pl
 
 from oddrow.columns.category import MOST_VALUES
 from oddrow.columns.reading import commonest, count_values, plain_numbers
+from oddrow.context.keys import mixed
 from oddrow.engine.request import FitRequest
 from oddrow.tables.declared import Declared, in_schema
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
@@ -40,19 +41,18 @@ class Sample:
     decimal: str | None
     label_column: str | None  # as the table spells it, if any source has it
     declared: dict[str, Declared]
+    context: np.ndarray | None  # of each row, if the chunks had any
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
 
     @classmethod
     def of(cls, chunk: Chunk, request: FitRequest) -> Sample:
         """All rows of one chunk. A row's key follows from its position, however the table is cut into chunks."""
-        source, before = chunk.position
-        keys = np.random.Generator(np.random.PCG64([request.seed, source]).advance(before))
         rows, labels = chunk.values, chunk.labels(request.label_column)
         if label_column := chunk.find(request.label_column):
             rows = rows.drop(label_column)
         status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
-        is_echo = _is_echo(chunk.values)
-        about = pl.DataFrame({"key": keys.random(len(status)), "status": status, "is_echo": is_echo}).with_columns(
+        is_echo = echoes_among(chunk.values)
+        about = pl.DataFrame({"key": _keys(chunk, request.seed), "status": status, "is_echo": is_echo}).with_columns(
             source=pl.lit(chunk.where, pl.Categorical),
             line=pl.Series(chunk.lines, dtype=pl.Int64),
             has_labels=labels is not None,
@@ -69,11 +69,17 @@ class Sample:
             decimal=chunk.decimal,
             label_column=label_column,
             declared=declared,
+            context=chunk.context,
         )
 
     @property
     def is_partial(self) -> bool:
         return self.rows.height < self.totals.total()
+
+    @property
+    def share(self) -> float:
+        """Of the table's rows."""
+        return self.rows.height / self.totals.total()
 
     @property
     def capacity(self) -> int:
@@ -83,10 +89,12 @@ class Sample:
         return f"{self.about['source'][row]} {self.about['line'][row]:,}"
 
     def below(self, cutoffs: tuple[float, float, float]) -> Sample:
-        keep = pl.Series(self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()])
-        if keep.all():
-            return replace(self, cutoffs=cutoffs)
-        return replace(self, rows=_compact(self.rows.filter(keep)), about=self.about.filter(keep), cutoffs=cutoffs)
+        keep = self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()]
+        return replace(self if keep.all() else self.of_rows(np.flatnonzero(keep)), cutoffs=cutoffs)
+
+    def of_rows(self, rows: np.ndarray) -> Sample:
+        context = None if self.context is None else self.context[rows]
+        return replace(self, rows=_compact(self.rows[rows]), about=self.about[rows], context=context)
 
     def trimmed(self) -> Sample:
         keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()
@@ -126,6 +134,7 @@ def _joined(samples: list[Sample]) -> Sample:
         next((sample.decimal for sample in samples if sample.decimal), None),
         next((sample.label_column for sample in samples if sample.label_column), None),
         {name: kind for sample in samples for name, kind in sample.declared.items()},
+        None if samples[0].context is None else np.concatenate([sample.context for sample in samples]),
     )
     unlabelled, normal, anomaly = np.min([sample.cutoffs for sample in samples], axis=0).tolist()
     return joined.below((unlabelled, normal, anomaly)).trimmed()
@@ -141,7 +150,16 @@ def _compact(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.String) + "")
 
 
-def _is_echo(rows: pl.DataFrame) -> np.ndarray:
+def _keys(chunk: Chunk, seed: int) -> np.ndarray:
+    """Rows in time draw by their rank in it, so that the order of the file does not matter either."""
+    if chunk.context is not None:
+        salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
+        return mixed(chunk.context["rank"].view(np.uint64) + salt) / 2.0**64
+    source, before = chunk.position
+    return np.random.Generator(np.random.PCG64([seed, source]).advance(before)).random(len(chunk.lines))
+
+
+def echoes_among(rows: pl.DataFrame) -> np.ndarray:
     """Which rows Oddrow wrote. Joined to their originals in one table, only they have a score."""
     if not (ours := earlier_results(rows.columns)):
         return np.zeros(rows.height, bool)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -12,11 +12,14 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.schema import Schema
-from oddrow.engine.runners import Runner
+from oddrow.engine.following import Following
+from oddrow.engine.runners import Runner, Spans
 from oddrow.engine.top import Cut, Top
-from oddrow.errors import InputError, blaming, option
+from oddrow.errors import blaming
 from oddrow.model.fitted import FittedModel
-from oddrow.model.reasons import Reason, in_words
+from oddrow.model.reasons import MOST_REASONS, Reason, in_words
+from oddrow.model.scorer import with_signals
+from oddrow.tables.names import find
 from oddrow.tables.source import Chunk
 
 _SCORE_BYTES = 8
@@ -38,10 +41,13 @@ class Scored:
     scores: np.ndarray
     flagged: np.ndarray
     repeats: dict[int, str]  # the reason of each row that was entered twice
+    _of_alarms: list[tuple[list[list[Reason]], np.ndarray]] = field(default_factory=list, init=False)
 
     @classmethod
     def of(cls, model: FittedModel, chunk: Chunk, known_scores: np.ndarray | None = None) -> Self:
         selected, features = encoded(model.schema, chunk)
+        if model.timeline is not None:
+            features = with_signals(model.timeline.signals(chunk.context), features)
         repeats = {} if model.repeats is None else model.repeats.among(chunk.values)
         if (scores := known_scores) is None:
             scores = model.scores(features)
@@ -54,29 +60,74 @@ class Scored:
         is_repeat, copies = np.isin(rows, list(self.repeats)), np.zeros(len(rows), int)
         found: list[list[Reason]] = []
         if not is_repeat.all():
-            found, copies[~is_repeat] = model.find_reasons(self.selected, self.features, rows[~is_repeat])
+            found, copies[~is_repeat] = self._reasons(model, rows[~is_repeat])
         copies[is_repeat] = len(found) + np.arange(is_repeat.sum())
         return found + [[Reason(-1, "entered twice", self.repeats[row])] for row in rows[is_repeat].tolist()], copies
+
+    def blame(self, model: FittedModel) -> np.ndarray:
+        """Rows by the chunk's own columns. What is unusual in a row's context is put down to a column too."""
+        chunk, names = self.chunk, self.chunk.values.columns
+        blame, result = model.blame(self.features), np.zeros((len(self.scores), len(names)), order="F")
+        for used, place in enumerate(model.schema.locate(names, chunk.has_names, chunk.is_sparse)):
+            if place is not None:
+                result[:, place] = blame[:, used]
+        if model.timeline is not None:
+            for row, remarks in enumerate(model.timeline.remarks(chunk, np.arange(len(result)))):
+                for order, remark in enumerate(remarks, 1):
+                    if name := find(remark.column or model.timeline.clock.name, names):
+                        result[row, names.index(name)] += self.scores[row] / order
+        return result
+
+    def alarm_reasons(self, model: FittedModel) -> tuple[list[list[Reason]], np.ndarray]:
+        """The `reasons` of the flagged rows, which are found once, however many results need them."""
+        if not self._of_alarms:
+            self._of_alarms.append(self.reasons(model, np.flatnonzero(self.flagged)))
+        return self._of_alarms[0]
+
+    def _reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
+        """What is unusual in a row's context comes first, unless one of its cells is plainly wrong."""
+        if model.timeline is None:
+            return model.find_reasons(self.selected, self.features, rows)
+        found = [
+            [Reason(-1, remark.kind, remark.text) for remark in remarks[:MOST_REASONS]]
+            for remarks in model.timeline.remarks(self.chunk, rows)
+        ]
+        is_wrong, is_odd = model.own_part(self.features[rows])
+        asked = np.flatnonzero(is_odd | [not reasons for reasons in found])
+        own, copies = model.find_reasons(self.selected, self.features, rows[asked]) if len(asked) else ([], asked)
+        for row, copy in zip(asked.tolist(), copies.tolist(), strict=True):
+            named = {reason.kind for reason in found[row]}
+            added = [reason for reason in own[copy] if not named or model.adds_to(reason, named)]
+            found[row] = (added + found[row] if is_wrong[row] else found[row] + added)[:MOST_REASONS]
+        return found, np.arange(len(rows))
 
     def reason_texts(self, model: FittedModel, wanted: np.ndarray) -> pl.Series:
         """Null where a row is not `wanted`."""
         rows = np.flatnonzero(wanted)
-        found, copies = self.reasons(model, rows)
+        found, copies = self.alarm_reasons(model) if (wanted == self.flagged).all() else self.reasons(model, rows)
         chosen = np.full(len(wanted), len(found))
         chosen[rows] = copies
         return pl.Series([*map(in_words, found), None], dtype=pl.String).gather(chosen)
+
+
+def followed(model: FittedModel, runner: Runner) -> Runner:
+    """A runner whose chunks have all that the model needs."""
+    return runner if model.timeline is None or isinstance(runner, Following) else Following(runner, model.timeline)
 
 
 def score[Result](
     model: FittedModel, runner: Runner, finish: Callable[[Scored], Result], top: Top | None = None
 ) -> Iterator[Result]:
     """`finish` of each scored chunk, in order. It runs where the chunk is: on another thread, or another machine."""
+    runner = followed(model, runner)
     if top is None:
         yield from runner.each(lambda chunk: finish(Scored.of(model, chunk)), "Scoring")
         return
     # The cut for the top rows is known only at the end, so scores wait on disk for a second reading.
     with TemporaryDirectory(dir=runner.folder, prefix=".oddrow-") as folder:
-        ranking = _Ranking.of(model, runner, top, Path(folder, "scores"))
+        has_state = isinstance(runner, Following) and runner.state  # which only the second reading may move on
+        first = replace(runner, state=deepcopy(runner.state)) if isinstance(runner, Following) and has_state else runner
+        ranking = _Ranking.of(model, first, top, Path(folder, "scores"))
         yield from runner.each(lambda chunk: finish(ranking.judged(model, chunk)), "Flagging")
 
 
@@ -85,7 +136,7 @@ class _Ranking:
     """All scores in one file, where a chunk finds its own by its position."""
 
     path: Path
-    spans: dict[int, range]  # of each source's rows, in the whole table
+    spans: Spans
     cut: Cut
 
     @classmethod
@@ -95,16 +146,10 @@ class _Ranking:
             for source, scores in score(model, runner, lambda scored: (scored.chunk.position[0], scored.scores)):
                 counts[source] += len(scores)
                 file.write(scores.tobytes())
-        ends = accumulate(counts.values())
-        spans = {source: range(end - counts[source], end) for source, end in zip(counts, ends, strict=True)}
-        return cls(path, spans, top.cut(lambda: _blocks(path), counts.total()))
+        return cls(path, Spans.of(counts), top.cut(lambda: _blocks(path), counts.total()))
 
     def judged(self, model: FittedModel, chunk: Chunk) -> Scored:
-        (source, before), count = chunk.position, chunk.frame.height
-        span = self.spans.get(source, range(0))
-        if before + count > len(span):
-            raise InputError(f"{chunk.source} grew while it was read; {option('top', '--top')} needs a finished file")
-        start, saved = span.start + before, None
+        start, count, saved = self.spans.start_of(chunk), chunk.frame.height, None
         if self.path.exists():  # a worker that cannot see the file scores its rows again
             saved = np.fromfile(self.path, float, count, offset=start * _SCORE_BYTES)
         scored = Scored.of(model, chunk, saved)

@@ -45,6 +45,11 @@ class InputKinds(NamedTuple):
     def is_flag(self) -> np.ndarray:
         return self.groups.sum(axis=1) > 0
 
+    def after(self, count: int) -> InputKinds:
+        """With so many plain numbers before these inputs."""
+        is_binary, groups = np.pad(self.is_binary, (count, 0)), np.pad(self.groups, ((count, 0), (0, 0)))
+        return InputKinds(is_binary, groups, np.pad(self.zeros, (count, 0), constant_values=np.nan))
+
 
 class NumberScaler(Params, frozen=True):
     slots: Annotated[Array | None, "scaled"]  # of the numbers that the method sees, unless it sees all

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.schema import Schema
+from oddrow.context.timeline import FittedTimeline
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.calibration import Calibration
 from oddrow.model.explainer import Explainer
-from oddrow.model.reasons import LIKE_LABELLED, Reason, blame_of, find_reasons
+from oddrow.model.reasons import LIKE_LABELLED, TOGETHER, Reason, blame_of, find_reasons
 from oddrow.model.repeats import Repeats
 from oddrow.model.scorer import Scorer, out_of_fold
 from oddrow.tables.source import Dialect
@@ -48,6 +49,7 @@ class FittedModel:
     dialect: Dialect  # of the training table
     folds: tuple[Scorer, ...] = ()
     repeats: Repeats | None = None  # of the scanned table
+    timeline: FittedTimeline | None = None  # then each row's `features` begin with its signals
 
     @property
     def threshold(self) -> float:
@@ -66,7 +68,21 @@ class FittedModel:
     def blame(self, features: np.ndarray) -> np.ndarray:
         """Rows by used columns."""
         strengths = out_of_fold(self._scorers, features, Scorer.strengths)
-        return self.schema.by_column(blame_of(self.explainer, features, strengths))
+        return self.schema.by_column(blame_of(self.explainer, self.scorer.own(features), strengths))
+
+    def own_part(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a timeline: which rows owe their alarm to a cell, and which are odd in themselves at all."""
+        blend, signals = self.scorer.blend, features[:, : self.scorer.signal_count]
+        assert blend is not None
+        scores = out_of_fold(self._scorers, features, Scorer.method_scores)
+        is_wrong = out_of_fold(self._scorers, features, Scorer.strongest) >= 1
+        is_odd = blend(scores, signals[:, :0]) >= signals.max(axis=1) / 2
+        return is_wrong & (blend(scores, signals) <= self.threshold), is_wrong | is_odd
+
+    def adds_to(self, reason: Reason, kinds: set[str]) -> bool:
+        """Whether a reason says anything that remarks of these kinds do not."""
+        name = self.schema.used[reason.column].name if reason.column >= 0 else ""
+        return reason.kind != TOGETHER and f"{name} {reason.kind}" not in kinds
 
     def find_reasons(
         self, selected: Sequence[pl.Series], features: np.ndarray, rows: np.ndarray
@@ -99,7 +115,11 @@ class FittedModel:
         distinct, features = rows[first], features[rows[first]]
         findings = out_of_fold(self._scorers, features, Scorer.findings)
         found = find_reasons(
-            self.schema, self.explainer, features, findings, lambda at: selected[at].gather(distinct).to_list()
+            self.schema,
+            self.explainer,
+            self.scorer.own(features),
+            findings,
+            lambda at: selected[at].gather(distinct).to_list(),
         )
         if self.training.anomalies:
             for row in np.flatnonzero(self.scorer.measure(self.scorer.params.likeness, features) > 0):

@@ -15,7 +15,8 @@ from oddrow.errors import quoted
 from oddrow.model.explainer import Explainer
 from oddrow.tables.cells import PLAIN_NUMBER, shown_as_written
 
-_MOST, _LOOKED_AT = 3, 6  # reasons for a row, and columns that they are chosen from
+MOST_REASONS, _LOOKED_AT = 3, 6  # reasons for a row, and columns that they are chosen from
+TOGETHER = "in an unusual combination"  # the kind of reason that is given for want of a better
 _DIGITS = 5  # of a number that is only shown
 _GUILTY = 1.5  # blame that a further column needs before it is named
 _BLAME_PER_STRENGTH = 20.0  # so that a cell that raised the alarm by itself comes first
@@ -77,7 +78,7 @@ class _Candidates(NamedTuple):
         low, high = np.maximum(usual, self.expected)[..., 0], np.minimum(usual, self.expected)[..., 1]
         is_often_blank = explainer.blank_shares()[self.slots] > np.where(self.is_guilty, _MOSTLY_BLANK, _OFTEN_BLANK)
         is_usual_blank = np.isnan(self.values) & (self.strengths == 0) & is_often_blank
-        is_early = np.arange(self.slots.shape[1]) < _MOST
+        is_early = np.arange(self.slots.shape[1]) < MOST_REASONS
         return (self.is_guilty | is_early) & ~((self.values >= low) & (self.values <= high)) & ~is_usual_blank
 
 
@@ -98,7 +99,7 @@ def find_reasons(
     told = _told(schema, explainer, features, candidates, cells_of)
     # Where no cell tells anything, the most blamed ones are shown, but for noise and constants.
     is_idle = np.array([_is_idle(column) for column in schema.used])[candidates.columns]
-    shown = np.take_along_axis(candidates.columns, np.argsort(is_idle, axis=1, kind="stable")[:, :_MOST], axis=1)
+    shown = np.take_along_axis(candidates.columns, np.argsort(is_idle, axis=1, kind="stable")[:, :MOST_REASONS], axis=1)
 
     def together(row: int) -> list[Reason]:
         return [_together(schema, {column: cells_of(column)[row] for column in shown[row].tolist()})]
@@ -142,7 +143,7 @@ def _is_idle(column: Codec) -> bool:
 def _together(schema: Schema, cells: dict[int, object]) -> Reason:
     first, *others = cells
     text = ", ".join([f"{schema.used[column].name} {_shown(cell)}" for column, cell in cells.items()])
-    return Reason(first, "in an unusual combination", f"unusual together: {text}", tuple(others))
+    return Reason(first, TOGETHER, f"unusual together: {text}", tuple(others))
 
 
 def _by_family(schema: Schema, told: list[_Told]) -> list[Reason]:
@@ -150,7 +151,7 @@ def _by_family(schema: Schema, told: list[_Told]) -> list[Reason]:
     groups: dict[int | str, list[_Told]] = {}
     for one in told:
         groups.setdefault(one.family, []).append(one)
-    return [_as_one(schema, group) for group in list(groups.values())[:_MOST]]
+    return [_as_one(schema, group) for group in list(groups.values())[:MOST_REASONS]]
 
 
 def _as_one(schema: Schema, group: list[_Told]) -> Reason:

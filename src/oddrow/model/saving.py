@@ -1,6 +1,6 @@
 """A model as the versioned parts of its file, and back. docs/model-file.md lists them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -11,8 +11,16 @@ from oddrow.checks.evidence import Evidence
 from oddrow.checks.novelty import Novelty
 from oddrow.columns import roles
 from oddrow.columns.codec import Codec
+from oddrow.columns.number import Number
 from oddrow.columns.schema import Schema
 from oddrow.columns.spelling import Spelling
+from oddrow.columns.time import Time
+from oddrow.context.blend import SignalBlend
+from oddrow.context.event_habits import EventHabits
+from oddrow.context.events import EventWindows
+from oddrow.context.series import SeriesWindows
+from oddrow.context.series_habits import SeriesHabits
+from oddrow.context.timeline import FittedTimeline
 from oddrow.errors import InputError, quoted
 from oddrow.files import PathLike
 from oddrow.methods.registry import METHODS
@@ -28,6 +36,7 @@ from oddrow.tables.source import Dialect
 
 # The present version of each kind of part. A method's is declared with its parameters.
 VERSIONS = {"columns": 1, "scaler": 1, "evidence": 1, "calibration": 1, "explainer": 1, "training": 1, "dialect": 1}
+VERSIONS |= {"timeline": 1}  # only in a model with a time
 
 
 class _NewerModelError(Exception):
@@ -44,6 +53,8 @@ def save_model(model: FittedModel, path: PathLike) -> None:
         "training": _as_tree(model.training),
         "dialect": _as_tree(model.dialect),
     }
+    if model.timeline is not None:
+        contents["timeline"] = _timeline_as_tree(model.timeline, model.scorer)
     parts = {kind: Part(kind, VERSIONS[kind], content) for kind, content in contents.items()}
     params = model.scorer.params
     store.write(path, parts | {"method": Part(model.method, params.version, _as_tree(params))})
@@ -76,15 +87,43 @@ def _assembled(parts: dict[str, Part]) -> FittedModel:
     recipe = METHODS[method.kind].recipe
     params = _from_tree(reduce(or_, recipe.earlier_params_types, recipe.params_type), method.content)
     evidence = _from_tree(Evidence | Novelty, parts["evidence"].content)
+    scorer, timeline = Scorer(_from_tree(Scaler, parts["scaler"].content), params, evidence), None
+    if "timeline" in parts:
+        timeline, scorer = _timeline_from_tree(parts["timeline"].content, scorer)
     return FittedModel(
         method=method.kind,
         schema=_schema_from_tree(parts["columns"].content),
-        scorer=Scorer(_from_tree(Scaler, parts["scaler"].content), params, evidence),
+        scorer=scorer,
         calibration=_from_tree(Calibration, parts["calibration"].content),
         explainer=_from_tree(Explainer, parts["explainer"].content),
         training=_from_tree(Training, parts["training"].content),
         dialect=_from_tree(Dialect, parts["dialect"].content),
+        timeline=timeline,
     )
+
+
+def _timeline_as_tree(timeline: FittedTimeline, scorer: Scorer) -> Tree:
+    return {
+        "columns": _schema_as_tree(Schema((timeline.clock, *timeline.numbers), order=())),
+        "windows": _as_tree(timeline.windows),
+        "habits": _as_tree(timeline.habits),
+        "signals": [scorer.signal_count, scorer.shown_signals],
+        "blend": _as_tree(scorer.blend),
+    }
+
+
+def _timeline_from_tree(tree: Tree, scorer: Scorer) -> tuple[FittedTimeline, Scorer]:
+    clock, *columns = _schema_from_tree(tree["columns"]).columns
+    windows, numbers = (
+        _from_tree(EventWindows | SeriesWindows, tree["windows"]),
+        [one for one in columns if isinstance(one, Number)],
+    )
+    if not isinstance(clock, Time) or tuple(number.name for number in numbers) != windows.numbers:
+        raise ValueError("the timeline's columns are not those of its windows")
+    habits = _from_tree(EventHabits if isinstance(windows, EventWindows) else SeriesHabits, tree["habits"])
+    count, shown = msgspec.convert(tree["signals"], tuple[int, int])
+    scorer = replace(scorer, signal_count=count, shown_signals=shown, blend=_from_tree(SignalBlend, tree["blend"]))
+    return FittedTimeline(clock, tuple(numbers), windows, habits), scorer
 
 
 def _as_tree(node: Any) -> Tree:

@@ -51,7 +51,7 @@ def write(path: PathLike, parts: Mapping[str, Part]) -> None:
     facts = {name: part._asdict() | {"content": without_arrays(part.content, name)} for name, part in parts.items()}
     text = json.dumps(facts, allow_nan=False)
     # One key, as safetensors would write several in a different order each time.
-    header = json.dumps({"format": FORMAT, "sha256": _checksum(arrays, text), "facts": text})
+    header = json.dumps({"format": FORMAT, "sha256": checksum(arrays, text), "facts": text})
     content = safetensors.numpy.save(arrays, {"oddrow": header})
     limits.check(len(content), limits.MODEL_BYTES, "the model", "bytes")
     with replacing(path) as stream:
@@ -68,7 +68,7 @@ def read(path: PathLike) -> Contents:
             header = json.loads(file.metadata()["oddrow"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
         is_newer = header["format"] > FORMAT
-        is_intact = not is_newer and header["sha256"] == _checksum(arrays, header["facts"])
+        is_intact = not is_newer and header["sha256"] == checksum(arrays, header["facts"])
         facts = json.loads(header["facts"], parse_constant=_refuse_constant) if is_intact else None
     except (safetensors.SafetensorError, AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not an Oddrow model, or is cut short or damaged") from error
@@ -99,7 +99,7 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a finite number")
 
 
-def _checksum(arrays: dict[str, np.ndarray], text: str) -> str:
+def checksum(arrays: dict[str, np.ndarray], text: str) -> str:
     digest = hashlib.sha256(text.encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())

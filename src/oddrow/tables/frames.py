@@ -112,6 +112,24 @@ def like(table: Any, values: np.ndarray, names: list[str]) -> Any:
     return frame.to_arrow() if is_pyarrow_table(table) else frame
 
 
+def example_of(table: Any) -> Any:
+    """Just enough of a table for `as_kind_of`."""
+    return (
+        table.iloc[:0, :0].copy()
+        if is_pandas_like_dataframe(table)
+        else table.select([])
+        if is_pyarrow_table(table)
+        else None
+    )
+
+
+def as_kind_of(table: Any, frame: pl.DataFrame) -> Any:
+    """A new table of results: pandas for pandas, Arrow for Arrow, and otherwise Polars."""
+    if is_pandas_like_dataframe(table):
+        return nw.get_native_namespace(table.iloc[:, :0]).DataFrame({one.name: one.to_numpy() for one in frame})
+    return frame.to_arrow() if is_pyarrow_table(table) else frame
+
+
 def beside(table: Any, rows: Any, added: pl.DataFrame) -> Any:
     """`table` with more columns. A matrix has no place for names, so `rows`, its `sliceable` form, becomes a frame."""
     if is_pandas_like_dataframe(table):

@@ -22,6 +22,7 @@ class MemoryTable:
     """`decimal` is the mark of the model's training table, and `number` tells the partitions of one table apart."""
 
     name = "the table"
+    is_live = False
     reads_ahead = False  # a chunk is large enough to keep all cores busy by itself
 
     def __init__(self, table: Any, y: Any = None, decimal: str | None = None, number: int = 0) -> None:

@@ -73,6 +73,7 @@ class Chunk:
     has_names: bool = True
     given_labels: pl.Series | None = None  # from outside the table, as Python's `y`
     declared: Mapping[str, Declared] = field(default_factory=dict)  # by the file's header, beyond the frame's types
+    context: np.ndarray | None = None  # a record for each row, of what a timeline's windows held when it came
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]:,}"

@@ -4,8 +4,8 @@ import gzip
 import io
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -87,23 +87,40 @@ class Writer:
             else:
                 self._write_text((part for part in parts if isinstance(part, bytes)), stream)
 
+    @property
+    def can_append(self) -> bool:
+        return self.format in TEXT_FORMATS and not (self.path or "").lower().endswith(".gz")
+
+    @contextmanager
+    def appending(self) -> Iterator[Callable[[pl.DataFrame], None]]:
+        """For rows that must be seen as they come. What the file holds already stays."""
+        path = Path(self.path or "")
+        with path.open("ab") as stream:
+
+            def append(frame: pl.DataFrame) -> None:
+                text = self.encode(frame)
+                assert isinstance(text, bytes)
+                _put(text, stream)
+
+            _put(b"" if path.stat().st_size else self._header(), stream)
+            yield append
+
     def _titles(self) -> list[str]:
         return [self.headings.get(name, name) for name in self.columns]
 
-    def _write_text(self, parts: Iterator[bytes], stream: IO[bytes]) -> None:
+    def _header(self) -> bytes:
         titles = pl.DataFrame(
             [[title or None for title in self._titles()]], dict.fromkeys(self.columns, pl.String), orient="row"
         )
         header = b"" if self.format == "jsonl" else self.encode(titles)
         assert isinstance(header, bytes)
+        return header
+
+    def _write_text(self, parts: Iterator[bytes], stream: IO[bytes]) -> None:
         # The header waits for the first rows, so that input refused at once leaves no output at all.
-        text: bytes | None = header + next(parts, b"")
+        text: bytes | None = self._header() + next(parts, b"")
         while text is not None:
-            if stream.isatty():
-                lines = (line.split("\t") for line in text.decode().split("\n"))
-                text = "\n".join("\t".join(map(inert, cells)) for cells in lines).encode()
-            stream.write(text)
-            stream.flush()
+            _put(text, stream)
             text = next(parts, None)
 
     def _write_parquet(self, frames: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
@@ -153,6 +170,14 @@ class Writer:
             except FileCreateError as error:
                 raise error.args[0] from None
         stream.write(content.getbuffer())
+
+
+def _put(text: bytes, stream: IO[bytes]) -> None:
+    if stream.isatty():
+        lines = (line.split("\t") for line in text.decode().split("\n"))
+        text = "\n".join("\t".join(map(inert, cells)) for cells in lines).encode()
+    stream.write(text)
+    stream.flush()
 
 
 def _close_rows_file(sheet: Any) -> None:

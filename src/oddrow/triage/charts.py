@@ -32,7 +32,7 @@ def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.n
 
 
 def draw_map(ax: Axes, model: FittedModel, features: np.ndarray, flagged: np.ndarray) -> Axes:
-    reading = model.explainer.lens(features)
+    reading = model.explainer.lens(model.scorer.own(features))
     flags = np.zeros((len(features), model.explainer.lens.outcome_count), np.float32)
     flags[np.arange(len(features)), reading.outcomes] = 1
     # The zero columns give a table of one feature its second direction.

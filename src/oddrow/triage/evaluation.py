@@ -16,6 +16,8 @@ from oddrow.tables.cells import is_blank, text_of
 from oddrow.tables.labels import ANOMALY, NORMAL, LabelRule, label_key, label_text
 from oddrow.tables.series import as_text
 from oddrow.tables.source import Chunk
+from oddrow.triage.alarms import Alarms
+from oddrow.triage.incident_figures import IncidentFigures, IncidentTally
 
 _MOST_LEVELS = 500_000  # distinct scores kept exactly; past that, neighbouring scores merge
 _MOST_KINDS = 1000
@@ -45,6 +47,7 @@ class Evaluation:
     f1: float
     false_alarm_rate: float
     kinds: list[Kind]
+    incidents: IncidentFigures | None = None  # of a model with a time
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -86,6 +89,7 @@ class Tally:
     unlabelled: int = 0
     labels: Counter[str] = field(default_factory=Counter)
     found: set[str] = field(default_factory=set)  # with the labels that count as neither class
+    incidents: IncidentTally | None = None
     _flagged: Counter[str] = field(default_factory=Counter)
     _levels: list[pl.DataFrame] = field(default_factory=list)
     _dropped_bits: int = 0
@@ -108,6 +112,19 @@ class Tally:
         self._levels.append(rows.select("score", anomalies=is_anomaly, normal=1 - is_anomaly))
         if sum(level.height for level in self._levels) > 2 * _MOST_LEVELS:
             self._levels = [self._merged()]
+
+    def add_scored(self, scored: Scored, labels: pl.Series, alarms: Alarms | None) -> None:
+        self.add(scored.scores, scored.flagged, labels)
+        if self.incidents and alarms and scored.chunk.context is not None:
+            texts = as_text(labels)
+            is_anomaly = self.rule.statuses(texts) == ANOMALY
+            counted = pl.Series([label for label in texts.unique() if self._counts(label)], dtype=pl.String)
+            is_counted = texts.is_in(counted.implode()).fill_null(False).to_numpy()
+            self.incidents.add(alarms, scored.chunk.context, texts, is_counted & ~is_anomaly, is_counted & is_anomaly)
+
+    @classmethod
+    def for_model(cls, model: FittedModel, rule: LabelRule) -> Tally:
+        return cls(rule, incidents=IncidentTally(model.timeline.windows) if model.timeline else None)
 
     def _counts(self, label: object) -> bool:
         """If only anomalies are named, every other label is normal: even 'none' or '-', as logs use them so."""
@@ -160,6 +177,7 @@ class Tally:
             kinds=[
                 Kind(kind, size, alarms[kind] / size, label_key(kind) in seen) for kind, size in sizes.most_common()
             ],
+            incidents=self.incidents.figures() if self.incidents else None,
         )
 
 
@@ -172,10 +190,10 @@ def labels_in(chunk: Chunk, column: str | None) -> pl.Series:
 def tally_of(
     model: FittedModel, runner: Runner, rule: LabelRule, label_column: str | None = None, top: Top | None = None
 ) -> Tally:
-    def finish(scored: Scored) -> tuple[np.ndarray, np.ndarray, pl.Series]:
-        return scored.scores, scored.flagged, labels_in(scored.chunk, label_column)
+    def finish(scored: Scored) -> tuple[Scored, pl.Series, Alarms | None]:
+        return scored, labels_in(scored.chunk, label_column), Alarms.of(model, scored) if model.timeline else None
 
-    tally = Tally(rule)
+    tally = Tally.for_model(model, rule)
     for part in score(model, runner, finish, top):
-        tally.add(*part)
+        tally.add_scored(*part)
     return tally

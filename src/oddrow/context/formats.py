@@ -1,0 +1,54 @@
+"""What known kinds of log say of their own columns. They are known by their names, whichever way they were saved."""
+
+from typing import NamedTuple
+
+from oddrow.context.events import Failure
+
+_ZEEK_HOSTS = "id.orig_h", "id.resp_h"
+_ZEEK_NOUNS = {"id.orig_h": "sources", "id.resp_h": "hosts", "id.resp_p": "ports"}
+# Names, addresses, clocks and discovery.
+_CHORE_PORTS = "53", "67", "68", "123", "137", "138", "546", "547", "1900", "5353", "5355"
+_HTTP_ERRORS = tuple(map(str, range(400, 600)))
+
+# In any log, a column of few values that holds one of these tells of failures.
+FAILURE_WORDS = {
+    *("fail", "failed", "failure", "denied", "deny", "refused", "rejected", "reject", "declined", "blocked", "block"),
+    *("drop", "dropped", "error", "invalid", "unauthorized", "unauthorised", "forbidden", "timeout", "nxdomain"),
+}
+
+
+class LogFormat(NamedTuple):
+    name: str
+    time: str
+    by: tuple[str, ...]
+    watched: tuple[str, ...] = ()
+    failure: Failure | None = None
+    nouns: dict[str, str] = _ZEEK_NOUNS
+    chores: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        told = (self.failure.column, self.failure.unless) if self.failure else ()
+        return tuple(filter(None, (self.time, *self.by, *self.watched, *told)))
+
+
+def _zeek(path: str, watched: str, failure: Failure | None, noun: str = "ports") -> LogFormat:
+    chores = _CHORE_PORTS if watched == "id.resp_p" else ()
+    return LogFormat(f"Zeek {path}", "ts", _ZEEK_HOSTS, (watched,), failure, _ZEEK_NOUNS | {watched: noun}, chores)
+
+
+# UDP and ICMP often go unanswered by design, as broadcasts do.
+_UNANSWERED = ("s0", "rej", "rstos0", "rstrh", "sh", "shr")
+FORMATS = (
+    _zeek(
+        "conn.log", "id.resp_p", Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
+    ),
+    _zeek("dns.log", "query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),
+    _zeek("http.log", "uri", Failure("status_code", _HTTP_ERRORS), "addresses"),
+    _zeek("ssh.log", "id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),
+    _zeek("log", "id.resp_p", None),
+)
+
+
+def http_failure(column: str) -> Failure:
+    return Failure(column, _HTTP_ERRORS)

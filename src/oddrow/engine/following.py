@@ -1,0 +1,192 @@
+"""Giving each chunk the context of its rows, as if the whole table had come in time order."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from oddrow.context.keys import mixed
+from oddrow.context.timeline import Timeline
+from oddrow.context.windows import BLOCK_ROWS, Context, Readings, State
+from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work
+from oddrow.maths.fingerprints import fingerprints
+from oddrow.tables.memory import MemoryTable
+from oddrow.tables.source import Chunk, Dialect
+
+_LOOKED_AT = 50_000  # times, evenly spaced, that show whether a table is in order
+_WITNESSES = 9  # rows whose median is the table's clock, which a wild time then cannot move
+_LATE, _LATE_IF_BRIEF = 3600.0, 0.1  # seconds, or this share of the table's span; Zeek's rows are seldom later
+_MOST_LATE = 0.05  # of the rows
+_NEWEST_FIRST = 4  # times as many steps back as forward
+
+
+@dataclass(frozen=True)
+class Following:
+    """A runner whose chunks have their `context`.
+
+    A table that is in order, and on this machine, flows through the windows in bounded memory. Of any other, the few
+    columns that the windows need are gathered and sorted first.
+    """
+
+    runner: Runner
+    timeline: Timeline
+    state: State | None = None  # to go on from, and to move on
+    as_they_come: bool = False  # whatever the rows' order
+    is_copy: Callable[[Chunk], np.ndarray] | None = None  # rows that may repeat others, and then count only once
+    shelf: Shelf | None = None  # the context, if it has been gathered already
+
+    @property
+    def table(self) -> Table:
+        return self.runner.table
+
+    @property
+    def folder(self) -> Path | None:
+        return self.runner.folder
+
+    def each[Result](self, work: Work[Result], title: str) -> Iterator[Result]:
+        with self._prepared(work) as (runner, work):
+            yield from runner.each(work, title)
+
+    def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
+        with self._prepared(work) as (runner, work):
+            return runner.merged(work, merge, title)
+
+    def gathered(self, path: Path | None = None) -> Shelf:
+        """The context of every row, in memory or in a file."""
+        timeline, is_copy = self.timeline, self.is_copy
+        parts = list(
+            self.runner.each(
+                lambda chunk: (
+                    chunk.position[0],
+                    timeline.read(chunk),
+                    is_copy(chunk) if is_copy else np.zeros(len(chunk.lines), bool),
+                ),
+                "Ordering",
+            )
+        )
+        sizes: Counter[int] = Counter()
+        for source, readings, _ in parts:
+            sizes[source] += len(readings)
+        kind, count = timeline.windows.context_type(), sizes.total()
+        if not count:
+            return Shelf(Spans.of(sizes), kind, np.zeros(0, kind))
+        readings, are_copies = (np.concatenate([part[at] for part in parts]) for at in (1, 2))
+        del parts
+        originals, order = _originals(readings, are_copies), np.arange(count)
+        if not self.as_they_come and (are_copies.any() or not is_in_order([readings["time"]])):
+            order = time_order(readings["time"])
+        order, state = order[originals[order] == order], self.state or State()
+        context = np.zeros(count, kind) if path is None else np.memmap(path, kind, "w+", shape=count)
+        for start in range(0, len(order), BLOCK_ROWS):
+            rows = order[start : start + BLOCK_ROWS]
+            context[rows] = timeline.windows.step(state, readings[rows])
+        context[are_copies] = context[originals[are_copies]]
+        return Shelf(Spans.of(sizes), kind, path or context)
+
+    @cached_property
+    def _flows(self) -> bool:
+        if not isinstance(self.runner, Local) or self.is_copy:
+            return False
+        return self.as_they_come or self.table.is_live or is_in_order(self.runner.each(self.timeline.times, "Ordering"))
+
+    @contextmanager
+    def _prepared[Result](self, work: Work[Result]) -> Iterator[tuple[Runner, Work[Result]]]:
+        if (known := self.shelf) is not None:
+            yield self.runner, lambda chunk: work(known.given_to(chunk))
+            return
+        if self._flows:
+            assert isinstance(self.runner, Local)
+            yield replace(self.runner, table=_Flowing(self.table, self.timeline, self.state or State())), work
+            return
+        with TemporaryDirectory(dir=self.folder, prefix=".oddrow-") as folder:
+            shelf = self.gathered(None if isinstance(self.table, MemoryTable) else Path(folder, "context"))
+            yield self.runner, lambda chunk: work(shelf.given_to(chunk))
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The context of a whole table, where a chunk finds its own by its position."""
+
+    spans: Spans
+    kind: np.dtype
+    content: Context | Path
+
+    def given_to(self, chunk: Chunk) -> Chunk:
+        start, count = self.spans.start_of(chunk), len(chunk.lines)
+        if isinstance(self.content, Path):
+            return replace(
+                chunk, context=np.fromfile(self.content, self.kind, count, offset=start * self.kind.itemsize)
+            )
+        return replace(chunk, context=self.content[start : start + count])
+
+
+@dataclass(frozen=True)
+class _Flowing:
+    table: Table
+    timeline: Timeline
+    state: State
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.table.dialect
+
+    @property
+    def reads_ahead(self) -> bool:
+        return self.table.reads_ahead
+
+    @property
+    def is_live(self) -> bool:
+        return self.table.is_live
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.table.chunks():
+            self.state.is_settled = False
+            yield replace(chunk, context=self.timeline.windows.step(self.state, self.timeline.read(chunk)))
+            self.state.is_settled = not self.reads_ahead
+
+
+def is_in_order(parts: Iterable[np.ndarray]) -> bool:
+    """Whether few rows come much later than their time. The answer does not depend on how the times are cut."""
+    times, seen, step = np.zeros(0), 0, 1
+    for part in parts:
+        part = part[np.isfinite(part)]
+        times, seen = np.r_[times, part[-seen % step :: step]], seen + len(part)
+        while len(times) > _LOOKED_AT:
+            times, step = times[::2], 2 * step
+    if len(times) < 2:
+        return True
+    clock = np.maximum.accumulate(pl.Series(times).rolling_median(_WITNESSES, min_samples=1, center=True).to_numpy())
+    late = min(_LATE, _LATE_IF_BRIEF * np.ptp(np.quantile(times, [0.05, 0.95], method="nearest")))
+    return bool((clock - times > late).mean() <= _MOST_LATE)
+
+
+def time_order(times: np.ndarray) -> np.ndarray:
+    """Rows of one time keep their order, reversed if the table has its newest first. A blank stays with its neighbour."""
+    rows, steps = np.arange(len(times)), np.diff(times[np.isfinite(times)])
+    if (steps < 0).sum() > _NEWEST_FIRST * (steps > 0).sum():
+        rows = rows[::-1]
+    filled = pl.Series(times[rows], nan_to_null=True).forward_fill().fill_null(-np.inf).to_numpy()
+    return rows[np.argsort(filled, kind="stable")]
+
+
+def _originals(readings: Readings, may_be_copy: np.ndarray) -> np.ndarray:
+    """For each row, the row that it repeats, or itself."""
+    rows = np.arange(len(readings))
+    if not may_be_copy.any() or may_be_copy.all():
+        return rows
+    hashes = mixed(readings["time"].round(3).view(np.uint64)) + fingerprints(readings["numbers"])
+    for keys in readings["keys"].T:
+        hashes = mixed(hashes + keys)
+    known, first = np.unique(hashes[~may_be_copy], return_index=True)
+    places = np.searchsorted(known[:-1], hashes)
+    return np.where(may_be_copy & (known[places] == hashes), rows[~may_be_copy][first[places]], rows)
