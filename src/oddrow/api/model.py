@@ -45,7 +45,7 @@ def applied(model: FittedModel, table: Any, function: Callable[[Any, Runner], An
         return function(table, Local(MemoryTable(table, decimal=decimal)))
     from oddrow.engine.dask_frames import lazy_frame, numbered_frame
 
-    shelf = timeline and Following(runner_of(table, decimal=decimal), timeline).gathered()
+    shelf = Following(runner_of(table, decimal=decimal), timeline).gathered() if timeline else None
 
     def of_partition(part: Any, number: int = 0) -> Any:
         runner = Local(MemoryTable(part, decimal=decimal, number=number))

@@ -38,11 +38,11 @@ def scan(
     time: str | None = "auto",
     by: str | Sequence[str] | None = "auto",
 ) -> Any:
-    """The table with `anomaly_score`, `p_value`, `is_anomaly`, `reasons` and `incident` added, as `oddrow scan` writes it.
+    """The table with `anomaly_score`, `p_value`, `is_anomaly`, `reasons` and `incident` added.
 
-    Each row is judged by a fit that did not see it, which `Detector().fit_predict` does not do. The parameters are
-    `Detector`'s, but the seed and `time` are the command's. The result is the same kind of table, with the same index;
-    a matrix comes back as a Polars DataFrame.
+    That is what `oddrow scan` writes. Each row is judged by a fit that did not see it, which `fit_predict` does not
+    do. The parameters are `Detector`'s, but the seed and `time` are the command's. The result is the same kind of
+    table, with the same index; a matrix comes back as a Polars DataFrame.
     """
     request = FitRequest.of_settings(
         "detector",

@@ -30,7 +30,7 @@ def parser() -> Parser:
             _reading(one)
         return one
 
-    demo = command("demo", "find the malignant tumours in a table that needs no download")
+    demo = command("demo", "find three attacks in a generated log")
     _output(demo, "the report to write", default="oddrow-demo.html")
 
     scan = command(

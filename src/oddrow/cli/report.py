@@ -6,23 +6,19 @@ from pathlib import Path
 from oddrow.cli.describe import warn_of_shortfall
 from oddrow.cli.inputs import open_model, open_table, runner_of
 from oddrow.cli.requests import label_column, label_rule, top_of
-from oddrow.engine.scoring import score
 from oddrow.errors import InputError, counted, warn
 from oddrow.terminal import note
-from oddrow.triage.evaluation import Tally
-from oddrow.triage.report import Digest, Report
+from oddrow.triage.report import Report
 
 
 def run(options: Namespace) -> None:
     model, top, rule = open_model(options), top_of(options), label_rule(options)
-    with open_table(options, model, is_read_twice=top is not None) as table:
+    with open_table(options, model, is_read_twice=top is not None or model.timeline is not None) as table:
         label = label_column(options, table)
         others = len(table.sources) - 1
         title = Path(table.sources[0].name).name + (f" and {counted(others, 'more file')}" if others else "")
-        report = Report(model, title, None if label is None else Tally(rule))
         warn_of_shortfall(model, top)
-        for digest in score(model, runner_of(options, table), lambda scored: Digest.of(model, scored, label), top):
-            report.add(digest)
+        report = Report.of(model, title, runner_of(options, table), rule, label, top)
     if not report.drift.rows:
         raise InputError(f"{title} has no rows")
     if report.tally and not report.tally.has_both_classes:

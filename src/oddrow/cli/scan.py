@@ -54,9 +54,8 @@ def run(options: Namespace) -> None:
     if options.output or not is_written:
         incidents = describe_incidents(model, ranked.incidents[: options.show]) if model.timeline else []
         show([*incidents, *describe_oddest(model, oddest.rows, has_one_source)])
-    note(
-        f"{drift.describe(model, 'over the threshold' if top else 'flagged')} They make {counted(len(ranked.incidents), 'incident')}."
-    )
+    summary = drift.describe(model, "over the threshold" if top else "flagged")
+    note(f"{summary} The alarms make {counted(len(ranked.incidents), 'incident')}." if ranked.incidents else summary)
 
 
 def describe_incidents(model: FittedModel, incidents: list[Incident]) -> list[str]:

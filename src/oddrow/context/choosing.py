@@ -98,8 +98,8 @@ def choose_timeline(
     refuse_unless(clock.name not in (named or ()), f"column {quoted(clock.name)} cannot be both time and entity")
     columns = [column for column in columns if column.name not in (clock.name, *(named or ()))]
     if not known and (series := _as_series(rows, columns, named, is_asked)):
-        numbers = tuple(column for column in columns if isinstance(column, Number) and column.name in series.numbers)
-        return Timeline(clock, numbers, series)
+        readings = (column for column in columns if isinstance(column, Number) and column.name in series.numbers)
+        return Timeline(clock, tuple(readings), series)
     entities = named if named is not None else known.by if known else _entities(rows, columns)
     # Dates alone cannot put the rows of one day in order.
     if not is_asked and (not entities or rows.resolution >= DAY):
@@ -282,10 +282,9 @@ def _failure(rows: _Rows, columns: list[Codec]) -> Failure | None:
             return http_failure(column.name)
         if column.role == "boolean" and {"success", "succeeded", "ok"}.intersection(words_of(column.name)):
             return Failure(column.name, ("0", "f", "false", "n", "no"))
-        if isinstance(column, Category) and len(column.values) <= _FEW_VALUES:
-            if any(FAILURE_WORDS.intersection(words_of(value)) for value in column.values):
-                seen = {value.lower() for value in column.values if FAILURE_WORDS.intersection(words_of(value))}
-                return Failure(column.name, tuple(sorted(FAILURE_WORDS | seen)))
+        values = column.values if isinstance(column, Category) and len(column.values) <= _FEW_VALUES else ()
+        if seen := {value.lower() for value in values if FAILURE_WORDS.intersection(words_of(value))}:
+            return Failure(column.name, tuple(sorted(FAILURE_WORDS | seen)))
     return None
 
 

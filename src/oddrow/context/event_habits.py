@@ -17,13 +17,15 @@ from oddrow.maths.arrays import Array
 from oddrow.maths.surprise import Surprise
 
 # On the scale of surprise. Failures and regularity come as logarithms of a ratio, so theirs also change the unit.
-_WEIGHTS = {"rate": 1.0, "fan-out": 1.0, "first use": 0.7, "amount": 1.4, "failures": 4.0, "regularity": 12.0}
-_OF_PARTNER = 0.7  # of the weight of a rate: a row is seldom to blame for how busy its partner is
-_LEAST_SLOPE = 0.3  # a measure must grow by a third for each unit of surprise, however steady it was in training
+_WEIGHTS = {"rate": 0.8, "fan-out": 1.0, "first use": 0.7, "amount": 1.2, "failures": 4.0, "regularity": 18.0}
+_OF_ACTOR, _OF_PARTNER = 1.5, 0.7  # times a pair's rate: a row is seldom to blame for how busy its partner is
+_OF_PAIR_IN_SCAN = 1.4  # a scan has met more of the pairs than a model for later rows has
+_LEAST_SLOPE = 0.2  # a measure must grow by a fifth for each unit of surprise, however steady it was in training
 _FEWEST_KEPT, _BUSY = 10, 0.9  # rows of one entity in one period; and the quantile of such counts that is kept whole
-_FAR = 9.0  # signals so strong are taken for an anomaly; chance gives about one row in 8,000
+_FAR = 10.0  # a row with signals so strong is taken for an anomaly
 _MOSTLY_FAR = 0.5  # of an actor's rows in a period
 _WORTH_TELLING, _BESIDE_STRONGEST = 3.0, 0.4  # a signal; and its share of the row's strongest
+_PLAINLY_OVER = 0.2  # the least excess that is put into words
 _SAME_STORY = 0.75  # of the strongest span's signal, from which a longer span is told instead
 
 
@@ -64,32 +66,39 @@ class EventHabits(Habits, frozen=True, tag="events"):
     excused: tuple[str, ...]  # the kinds of evidence that an entity's own habit, or a pair's age, can make usual
     chance_regularity: float = 3.0  # what random gaps often reach
     clear_beat: float = 1.5  # past this excess a beat is certain, and being more exact adds little
+    polling_seconds: float = 30.0  # a beat this quick counts half, as programs poll their servers so
     least_amount: float = 0.05  # spreads above the median, below which all amounts are alike
 
-    power: ClassVar[float] = 3.0
+    power: ClassVar[float] = 4.0
 
     @classmethod
     def fit(cls, windows: EventWindows, lesson: Lesson) -> tuple[Self, np.ndarray]:
         context, lines = lesson.context, lines_of(windows)
-        is_of_partner = np.array([line.kind == "rate" and line.who[:1] not in ((), (0,)) for line in lines])
-        weights = np.array([_WEIGHTS[line.kind] for line in lines]) * np.where(is_of_partner, _OF_PARTNER, 1)
+        weights = np.array([_weight(windows, line, lesson.for_own_rows) for line in lines])
         # A scan has no earlier days to show that a beat was always there, and a beacon may last the whole file.
-        excused = ("rate", "fan-out", "first use") + ("regularity",) * (not lesson.for_own_rows)
+        # Nor do failures become a habit, unless the user says that the rows are normal.
+        excused = (
+            ("rate", "fan-out", "first use")
+            + ("regularity",) * (not lesson.for_own_rows)
+            + ("failures",) * lesson.is_clean
+        )
         habits = cls((), np.zeros(0), Surprise.fit(np.zeros((1, len(lines))), _LEAST_SLOPE), weights, excused)
         excess, tried = np.zeros((len(lines), len(context)), np.float32), []
         for teachers, is_own in lesson.trials(margin=windows.period):
-            tried.append(EventNorms.fit(windows, context[teachers]))
+            tried.append(EventNorms.fit(windows, context[teachers], lesson.is_vouched[teachers]))
             excess[:, is_own] = habits._excess(windows, tried[-1], context[is_own])
         surprise = Surprise.fit(excess[:, lesson.is_typical & lesson.may_teach].T, _LEAST_SLOPE)
         if lesson.for_own_rows:
             habits = replace(habits, norms=tuple(tried), edges=stretches_of(context["time"], lesson.is_typical)[0])
         else:
-            habits = replace(habits, norms=(EventNorms.fit(windows, context[lesson.may_teach]),))
+            habits = replace(
+                habits, norms=(EventNorms.fit(windows, context[lesson.may_teach], lesson.is_vouched[lesson.may_teach]),)
+            )
         habits = replace(habits, surprise=surprise)
         return habits, _strongest(windows, habits._weighed(windows, excess))
 
     def signals(self, windows: EventWindows, context: Context) -> np.ndarray:
-        return _strongest(windows, self._lines(windows, context))
+        return _strongest(windows, self._weighed(windows, self._excesses(windows, context)))
 
     def suspects(self, windows: EventWindows, lesson: Lesson, signals: np.ndarray) -> np.ndarray:
         """And with such a row, the others of its pair in that period, as an attack's first rows look mild."""
@@ -123,7 +132,7 @@ class EventHabits(Habits, frozen=True, tag="events"):
         columns = self._oddest_numbers(windows, context)
         rates = {(line.who, line.span): place for place, line in enumerate(lines) if line.kind == "rate"}
 
-        def remark(row: int, place: int) -> Remark:
+        def remark(row: int, place: int, before: int | None) -> Remark:
             line = lines[place]
             facts = event_words.Facts(
                 cell=lambda name: cell_of(name, row),
@@ -133,9 +142,14 @@ class EventHabits(Habits, frozen=True, tag="events"):
                 pause=float(context["measures"][row, windows.gap_place]),
                 number=windows.numbers[columns[row]] if windows.numbers else "",
             )
-            return event_words.remark(windows, line, facts)
+            return event_words.remark(
+                windows, line, facts, is_named=before is not None and lines[before].who == line.who
+            )
 
-        return [[remark(row, place) for place in places] for row, places in enumerate(told)]
+        return [
+            [remark(row, place, places[at - 1] if at else None) for at, place in enumerate(places)]
+            for row, places in enumerate(told)
+        ]
 
     def trace(self, windows: EventWindows, context: Context, peak: int) -> tuple[np.ndarray, Trace]:
         lines, (told,) = lines_of(windows), self._told(windows, context[[peak]])
@@ -155,8 +169,8 @@ class EventHabits(Habits, frozen=True, tag="events"):
         parts = [function(norms, context[stretches == at]) for at, norms in enumerate(self.norms)]
         return np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(stretches, kind="stable"))]
 
-    def _lines(self, windows: EventWindows, context: Context) -> np.ndarray:
-        return self._weighed(windows, self._by_stretch(context, partial(self._excess, windows)))
+    def _excesses(self, windows: EventWindows, context: Context) -> np.ndarray:
+        return self._by_stretch(context, partial(self._excess, windows))
 
     def _excess(self, windows: EventWindows, norms: EventNorms, context: Context) -> np.ndarray:
         """(lines, rows): the log of how many times the usual each measure is."""
@@ -169,18 +183,25 @@ class EventHabits(Habits, frozen=True, tag="events"):
         if norms.amounts:
             above = norms.amounts.spreads_above(actors, measures[windows.gap_place + 1 :])
             excess[-1] = np.log(np.maximum(above.max(axis=0), self.least_amount))
-        # What a pair has kept up for many hours is no longer news, though fanning out always is.
+
+        def failing(who: tuple[int, ...], span: int) -> np.ndarray:
+            failures, rows = (measures[lines.index(Measure(kind, who, span))] for kind in ("failures", "rate"))
+            return failures / np.maximum(rows, 1)
+
+        # What a pair has kept up for many hours is no longer news, though fanning out and failing always are.
         lately, in_all = (measures[lines.index(Measure("rate", windows.pair, span))] for span in (MIDDLE, LONG))
         freshness = 1 / (1 + measures[count] * (1 - lately / np.maximum(in_all, 1)))
         for place, line in enumerate(lines):
             if line.kind == "regularity":
                 excess[place] = np.minimum(excess[place], np.log1p(measures[place]) - np.log1p(self.chance_regularity))
                 excess[place] = self.clear_beat * np.tanh(excess[place] / self.clear_beat)
-            if line.kind in self.excused and line.kind != "fan-out":
+                excess[place] *= measures[windows.gap_place] / (measures[windows.gap_place] + self.polling_seconds)
+            if line.kind in self.excused and line.kind not in ("fan-out", "failures"):
                 excess[place] = np.minimum(excess[place], excess[place] * freshness)
             elif line.kind == "failures":
-                rows = measures[lines.index(line._replace(kind="rate"))]
-                excess[place] = np.maximum(excess[place], 0) * measures[place] / np.maximum(rows, 1)
+                # By the share that fail. What else a failing actor does, with success, is not to blame.
+                share = np.minimum(failing(line.who, line.span), failing(windows.pair, MIDDLE))
+                excess[place] = np.maximum(excess[place], 0) * share
         return excess
 
     def _weighed(self, windows: EventWindows, excess: np.ndarray) -> np.ndarray:
@@ -192,7 +213,8 @@ class EventHabits(Habits, frozen=True, tag="events"):
 
     def _told(self, windows: EventWindows, context: Context) -> list[list[int]]:
         """For each row, the lines to put into words: one of each kind, over the longest span that tells the story."""
-        lines, strengths = lines_of(windows), self._lines(windows, context)
+        lines, excess = lines_of(windows), self._excesses(windows, context)
+        strengths = self._weighed(windows, excess) * (excess > _PLAINLY_OVER)
         kinds = {line.kind: [at for at, one in enumerate(lines) if one.kind == line.kind] for line in lines}
         detail = np.array([2 * line.span + len(line.who) for line in lines])
         best = np.array([strengths[places].max(axis=0) for places in kinds.values()])
@@ -236,6 +258,14 @@ class EventHabits(Habits, frozen=True, tag="events"):
             values[-1] = context["measures"][rows, windows.gap_place + 1 + columns]
             usual[len(lines) - 1] = usual[len(lines) - 1 + columns, rows]
         return values, usual[: len(lines)]
+
+
+def _weight(windows: EventWindows, line: Measure, for_own_rows: bool) -> float:
+    if line.kind != "rate":
+        return _WEIGHTS[line.kind]
+    if line.who == windows.pair:
+        return _WEIGHTS["rate"] * (_OF_PAIR_IN_SCAN if for_own_rows else 1)
+    return _WEIGHTS["rate"] * (_OF_ACTOR if line.who == windows.actor else _OF_PARTNER)
 
 
 def _leads(windows: EventWindows, signals: np.ndarray) -> dict[tuple[str, tuple[int, ...]], np.ndarray]:

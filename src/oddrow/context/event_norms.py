@@ -17,6 +17,7 @@ from oddrow.maths.params import Params
 
 _PEERS_BELOW = 0.9  # the share of all entities' periods whose peak is within the peers' usual one
 _HIGH = 0.9  # the quantile of an entity's amounts that gives their spread
+_FAR_TAIL, _SPREADS_IN_TAIL, _LEAST_SPREAD = 0.995, 4.0, 0.05
 
 
 def periods_of(windows: EventWindows, context: Context) -> np.ndarray:
@@ -36,19 +37,25 @@ class Peaks(Params, frozen=True):
 
     own: Lookup  # for each entity: its periods, and its highest peaks
     kin: Lookup  # for each kind of row, such as those to one port: its entities but one, and their usual peaks
+    vouched: Lookup  # for each entity with rows that a user confirmed: their number, and their peaks
     peers: Annotated[Array, "measures"]
     prior_periods: float = 1.0  # the peers' peak counts as so many of an entity's own periods
 
     @classmethod
-    def fit(cls, entities: np.ndarray, kinds: np.ndarray, periods: np.ndarray, measures: np.ndarray) -> Self:
+    def fit(
+        cls, entities: np.ndarray, kinds: np.ndarray, periods: np.ndarray, measures: np.ndarray, is_vouched: np.ndarray
+    ) -> Self:
         rows = pl.DataFrame(np.log1p(measures), orient="row").with_columns(key=entities, kind=kinds, period=periods)
         by_kind = rows.group_by("key", "kind", "period").max()
         peaks = by_kind.drop("kind").group_by("key", "period").max().drop("period")
         own = peaks.group_by("key").agg(pl.len(), pl.all().max())
         kinds_apart = by_kind.drop("period").rename({"key": "len", "kind": "key"}).group_by("key")
         kin = kinds_apart.agg(pl.col("len").n_unique() - 1, pl.exclude("len").quantile(_PEERS_BELOW, "higher"))
+        vouched = (
+            rows.filter(pl.Series(is_vouched)).drop("kind", "period").group_by("key").agg(pl.len(), pl.all().max())
+        )
         peers = peaks.drop("key").select(pl.all().quantile(_PEERS_BELOW, "higher")).to_numpy()[0]
-        return cls(Lookup.of(own), Lookup.of(kin.filter(pl.col("key") != BLANK)), peers)
+        return cls(Lookup.of(own), Lookup.of(kin.filter(pl.col("key") != BLANK)), Lookup.of(vouched), peers)
 
     def of_kin(self, kinds: np.ndarray) -> np.ndarray:
         """(measures, rows): the peers' peaks, or more for a kind that is busier, as name servers are."""
@@ -87,8 +94,8 @@ class Amounts(Params, frozen=True):
     units: Annotated[Array, "numbers"]
     own: Lookup  # for each actor: its rows, the median of each number, and then the high value of each
     peers: Annotated[Array, "both"]
+    least_spreads: Annotated[Array, "numbers"]  # from the far tail, as a column that is mostly 0 has no other
     prior_rows: float = 3.0
-    least_spread: float = 0.05
 
     @classmethod
     def fit(cls, actors: np.ndarray, numbers: np.ndarray) -> Self:
@@ -97,15 +104,17 @@ class Amounts(Params, frozen=True):
         rows = pl.DataFrame(_squeezed(numbers / units), orient="row").fill_nan(None)
         summaries = pl.all().median().name.prefix("median "), pl.all().quantile(_HIGH).name.prefix("high ")
         peers = rows.select(summaries).fill_null(0)
+        tails = rows.select(pl.all().quantile(_FAR_TAIL) - pl.all().median()).fill_null(0).to_numpy()[0]
+        least_spreads = np.maximum(tails / _SPREADS_IN_TAIL, _LEAST_SPREAD)
         own = rows.with_columns(key=actors).group_by("key").agg(pl.len(), *summaries)
         own = own.with_columns(pl.col(column.name).fill_null(column[0]) for column in peers)
-        return cls(units, Lookup.of(own), peers.to_numpy()[0].astype(np.float32))
+        return cls(units, Lookup.of(own), peers.to_numpy()[0].astype(np.float32), least_spreads.astype(np.float32))
 
     def usual(self, actors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The median and the spread above it, each (numbers, rows)."""
         count, own = np.split(self.own(actors), [1])
         median, high = np.split((count * own + self.prior_rows * self.peers[:, None]) / (count + self.prior_rows), 2)
-        return median, high - median + self.least_spread
+        return median, np.maximum(high - median, self.least_spreads[:, None])
 
     def spreads_above(self, actors: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """`numbers` and the result are (numbers, rows). A blank gets 0."""
@@ -122,13 +131,14 @@ class EventNorms(Params, frozen=True):
     peaks: tuple[Peaks, ...]  # in the order of `counted_by`
     first_uses: tuple[FirstUse, ...]  # for each keyed column but the actor
     amounts: Amounts | None
+    most_failures: float = 0.7  # as log(1 + count): more are never usual among peers, as the peers may be scanners
 
     @classmethod
-    def fit(cls, windows: EventWindows, context: Context) -> Self:
+    def fit(cls, windows: EventWindows, context: Context, is_vouched: np.ndarray) -> Self:
         keys, measures, periods = context["keys"], context["measures"], periods_of(windows, context)
         actors, actor = joint(keys, windows.actor), windows.actor
         peaks = [
-            Peaks.fit(joint(keys, who), _kinds(windows, keys, who), periods, measures[:, at])
+            Peaks.fit(joint(keys, who), _kinds(windows, keys, who), periods, measures[:, at], is_vouched)
             for who, at in counted_by(windows).items()
         ]
         pairs = (joint(keys, (*actor, what)) for what in range(len(actor), len(windows.keyed)))
@@ -139,18 +149,20 @@ class EventNorms(Params, frozen=True):
         """(measures, rows), as log(1 + measure). A kind that is not `excused` by habit is held against the peers."""
         usual = np.empty((len(windows.measures) - 1, len(keys)), np.float32)
         for peaks, (who, places) in zip(self.peaks, counted_by(windows).items(), strict=True):
-            of_kin = peaks.of_kin(_kinds(windows, keys, who))
-            of_own = peaks.of_own(joint(keys, who), of_kin)
+            entities, of_kin = joint(keys, who), peaks.of_kin(_kinds(windows, keys, who))
+            of_own, of_vouched = peaks.of_own(entities, of_kin), peaks.vouched(entities)[1:]
             for at, place in enumerate(places):
                 kind = windows.measures[place].kind
-                usual[place] = of_own[at] if kind in excused else peaks.peers[at] if kind == "failures" else of_kin[at]
+                prior = np.minimum(peaks.peers[at], self.most_failures) if kind == "failures" else of_kin[at]
+                usual[place] = np.maximum(of_own[at] if kind in excused else prior, of_vouched[at])
         return usual
 
 
 def _kinds(windows: EventWindows, keys: np.ndarray, who: tuple[int, ...]) -> np.ndarray:
-    """A partner, and a pair with it, are of the kind that the first watched column says. An actor has no one kind."""
-    has_kind = len(windows.by) > 1 and windows.watched and who != windows.actor
-    return np.ascontiguousarray(keys[:, len(windows.by)]) if has_kind else np.full(len(keys), BLANK)
+    """A partner, and a pair with it, are of the kind that the first watched column says, or else their actor's."""
+    if len(windows.by) < 2 or who == windows.actor:
+        return np.full(len(keys), BLANK)
+    return np.ascontiguousarray(keys[:, len(windows.by) if windows.watched else 0])
 
 
 def _squeezed(values: np.ndarray) -> np.ndarray:

@@ -21,13 +21,17 @@ class Facts(NamedTuple):
     number: str  # the column with the oddest amount
 
 
-def remark(windows: EventWindows, line: Measure, facts: Facts) -> Remark:
+def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -> Remark:
+    """With `is_named`, the remark before this one has named the same entities."""
     span, keyed = length_of_time(windows.spans[line.span]), windows.keyed
     usually = f"(usually {_count(max(facts.usual, 1))} at most)"
     # The actor goes without saying, but another entity or value must be named.
     others = [keyed[at] for at in line.who if at not in windows.actor]
-    named = " and ".join(f"{name} {quoted(shown_as_written(facts.cell(name)))}" for name in others)
-    with_whom = f" with {named}" if named else ""
+    named = " and ".join(
+        f"{windows.nouns.get(name, '').removesuffix('s') or name} {quoted(shown_as_written(facts.cell(name)))}"
+        for name in others
+    )
+    with_whom = f" with {named}" if named and not is_named else ""
     column = others[0] if others else keyed[0] if keyed else ""
     if line.kind == "rate":
         senders = " in all" if others and not set(windows.actor) <= set(line.who) else ""

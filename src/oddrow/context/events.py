@@ -80,8 +80,12 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
                 found += [Measure("fan-out", pair, span, what) for span in (SHORT, LONG)]
         found += [Measure("fan-out", who, span, 0) for who in others for span in (SHORT, MIDDLE)]
         if self.failure:
-            found += [Measure("failures", who, span) for who in (actor, pair) for span in (SHORT, MIDDLE)]
-            found += [Measure("failures", pair, LONG)]
+            found += [
+                Measure("failures", who, span)
+                for who in (actor, pair)
+                for span in (MIDDLE, LONG)
+                if span == MIDDLE or who == pair
+            ]
         return tuple(dict.fromkeys([*found, Measure("regularity", pair, LONG), Measure("age", pair, LONG)]))
 
     @property
@@ -90,7 +94,7 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
 
     @property
     def gap_place(self) -> int:
-        """Where the context has the pair's last pause, for wording."""
+        """Where the context has the pair's typical gap, for wording."""
         return len(self.measures)
 
     def patience(self, context: Context) -> np.ndarray:
@@ -129,13 +133,16 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
             places = [at for at, measure in enumerate(counts) if (measure.who, measure.span) == (who, span)]
             (one, silence, is_filled), values = visit(who), np.array([added(counts[at]) for at in places])
             result[places] = one.summed(f"span {span}", values.T, np.exp(-silence / self.spans[span])).T * is_filled
+            if span != SHORT:
+                # Long after a scan its host still has a wide fan-out, but a row that adds nothing is no part of it.
+                result[places] *= (values > 0.5) | np.array([[counts[at].kind != "fan-out"] for at in places])
         one, silence, is_filled = visit(self.pair)
         regularity, pause = self._regularity(one, readings)
         result[-3:] = np.array([regularity, self._age(one, silence), pause]) * is_filled
         return result
 
     def _regularity(self, pair: Visit, readings: Readings) -> tuple[np.ndarray, np.ndarray]:
-        """One over the typical relative change from gap to gap; and the last gap.
+        """One over the typical relative change from gap to gap; and the typical gap.
 
         The mean is geometric, so a few other rows among the beats do not hide them.
         """
@@ -149,10 +156,11 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
         # Coarse times make gaps look more alike than they are.
         likeness = np.where(counts, -np.log(np.minimum(change + self.least_change + self.resolution / pause / 2, 1)), 0)
         kept = np.where(counts, 1 - 1 / self.rhythm_rows, 1.0)
-        number, total = pair.summed("rhythm", np.c_[counts, likeness], kept).T
-        lasted = np.nan_to_num(number * pause)  # keep-alives beat for minutes, and beacons for hours
-        regularity = np.exp(total / (number + self.prior_gaps)) * lasted / (lasted + self.spans[MIDDLE])
-        return regularity, np.nan_to_num(pause)
+        terms = np.c_[counts, likeness, np.where(counts, np.log(pause), 0)]
+        number, total, log_pauses = pair.summed("rhythm", terms, kept).T
+        usual_pause = np.exp(log_pauses / np.maximum(number, 1))
+        lasted = number * usual_pause  # keep-alives beat for minutes, and beacons for hours
+        return np.exp(total / (number + self.prior_gaps)) * lasted / (lasted + self.spans[MIDDLE]), usual_pause
 
     @cached_property
     def _chore_keys(self) -> np.ndarray:

@@ -44,7 +44,7 @@ FORMATS = (
         "conn.log", "id.resp_p", Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
     ),
     _zeek("dns.log", "query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),
-    _zeek("http.log", "uri", Failure("status_code", _HTTP_ERRORS), "addresses"),
+    _zeek("http.log", "uri", Failure("status_code", _HTTP_ERRORS), "URLs"),
     _zeek("ssh.log", "id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),
     _zeek("log", "id.resp_p", None),
 )

@@ -39,10 +39,11 @@ class Lesson(NamedTuple):
     is_vouched: np.ndarray  # a user confirmed it, so every fit learns it
     is_typical: np.ndarray  # a sample in which a flood has no more rows than a busy entity
     for_own_rows: bool
+    is_clean: bool  # the user says that all ordinary rows are normal
 
     def of_rows(self, rows: np.ndarray) -> Lesson:
-        context, stretches, may_teach, is_vouched, is_typical = (field[rows] for field in self[:-1])
-        return Lesson(context, stretches, may_teach, is_vouched, is_typical, self.for_own_rows)
+        context, stretches, may_teach, is_vouched, is_typical = (field[rows] for field in self[:-2])
+        return Lesson(context, stretches, may_teach, is_vouched, is_typical, self.for_own_rows, self.is_clean)
 
     def trials(self, margin: float = 0.0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each stretch: the rows to learn from, and its own.
@@ -55,7 +56,9 @@ class Lesson(NamedTuple):
             is_own = self.stretches == stretch
             times = self.context["time"]
             own = times[is_own & np.isfinite(times)]
-            is_apart = ~is_own & ~((times > own.min(initial=np.inf) - margin) & (times < own.max(initial=-np.inf) + margin))
+            is_apart = ~is_own & ~(
+                (times > own.min(initial=np.inf) - margin) & (times < own.max(initial=-np.inf) + margin)
+            )
             earlier = [] if self.for_own_rows else [is_apart & (self.stretches < stretch)]
             choices = [*earlier, is_apart, ~is_own, np.ones_like(is_own)]
             teachers = next(rows for choice in choices if (rows := choice & self.may_teach).sum() > 1)

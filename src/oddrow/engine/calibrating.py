@@ -7,9 +7,9 @@ import numpy as np
 from oddrow.checks.strength import Lift
 from oddrow.context.blend import SignalBlend
 from oddrow.context.timeline import FittedTimeline
-from oddrow.engine.pacing import Pace
 from oddrow.engine.contamination import find_strays, normal_ceiling
 from oddrow.engine.folds import HeldOut, Job, is_sound
+from oddrow.engine.pacing import Pace
 from oddrow.maths.blocks import in_blocks
 from oddrow.model.calibration import USUAL_RATE, Calibration
 
@@ -20,7 +20,7 @@ _STEEPNESS_IN_TIME = 0.3  # so that one wild cell is flagged, but does not outra
 # The say of the method beside the signals: in a log, in a series, and if it has labels or was chosen.
 _EVENT_WEIGHT, _SERIES_WEIGHT, _LEANING_WEIGHT = 0.6, 0.25, 2.0
 # A few stretches show only a few of the ways in which normal rows change, so later rows get this much more room.
-_EVENT_HEADROOM, _SERIES_HEADROOM = 1.2, 1.5
+_EVENT_HEADROOM, _SERIES_HEADROOM = 1.3, 1.5
 
 
 class Verdicts(NamedTuple):

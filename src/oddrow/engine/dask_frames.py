@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
@@ -60,9 +59,8 @@ def lazy_frame(frame: Any, function: Callable[[Any], Any]) -> Any:
 
 def numbered_frame(frame: Any, function: Callable[[Any, int], Any]) -> Any:
     """The same, for a function that also takes the number that `OnPartitions` gave each partition."""
-    parts = [
-        delayed(partial(function, number=at))(part) for at, part in enumerate(frame.to_delayed(optimize_graph=False))
-    ]
+    parts = frame.to_delayed(optimize_graph=False)
+    parts = [delayed(function)(part, at) for at, part in enumerate(parts)]
     return dd.from_delayed(
         parts, function(make_meta(frame), 0), frame.divisions if frame.known_divisions else None, verify_meta=False
     )

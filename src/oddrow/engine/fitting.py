@@ -115,7 +115,7 @@ def _settled(timeline: Timeline, schema: Schema) -> list[Codec]:
 
 
 def _annotated(job: Job) -> Schema:
-    """The schema, saying which columns were found to be noise or to wander. A short list of values is not worth the remark."""
+    """The schema, saying which columns are noise or wander. A short list of values is not worth the remark."""
     schema, columns = job.schema, list(job.schema.columns)
     for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
         if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < MANY_VALUES:

@@ -171,7 +171,7 @@ def is_in_order(parts: Iterable[np.ndarray]) -> bool:
 
 
 def time_order(times: np.ndarray) -> np.ndarray:
-    """Rows of one time keep their order, reversed if the table has its newest first. A blank stays with its neighbour."""
+    """Rows of one time keep their order, reversed if the newest come first. A blank stays with its neighbour."""
     rows, steps = np.arange(len(times)), np.diff(times[np.isfinite(times)])
     if (steps < 0).sum() > _NEWEST_FIRST * (steps > 0).sum():
         rows = rows[::-1]

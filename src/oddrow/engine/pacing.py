@@ -57,7 +57,15 @@ def learn_habits(
     """Twice, if some rows stand far out: an attack must not become its attacker's habit."""
     pace = Pace.of(timeline, context)
     kind: type[Habits] = SeriesHabits if timeline.is_series else EventHabits
-    lesson = Lesson(context, pace.stretches, is_ordinary, is_vouched, pace.is_typical, for_own_rows)
+    lesson = Lesson(
+        context,
+        pace.stretches,
+        is_ordinary,
+        is_vouched,
+        pace.is_typical,
+        for_own_rows,
+        bool(is_trusted[is_ordinary].all()),
+    )
     habits, signals = kind.fit(timeline.windows, lesson)
     is_suspect = habits.suspects(timeline.windows, lesson, signals) & ~is_trusted
     if is_suspect.any() and (is_ordinary & ~is_suspect & pace.is_typical).sum() > _FEWEST_ROWS:

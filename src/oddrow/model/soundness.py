@@ -19,8 +19,8 @@ def check_soundness(model: FittedModel) -> None:
     for part in (scorer.scaler, scorer.params, scorer.evidence, model.calibration, model.explainer):
         check_params(part, sizes)
     if model.timeline is not None and scorer.blend is not None:
-        for part in (model.timeline.windows, model.timeline.habits, scorer.blend):
-            check_params(part, {})
+        for own in (model.timeline.windows, model.timeline.habits, scorer.blend):
+            check_params(own, {})
     ReadOptions(delimiter=dialect.delimiter, decimal=dialect.decimal)
     value_counts = np.array([len(category.counts) for category in schema.categories])
     commonest = model.explainer.commonest

@@ -79,13 +79,23 @@ def _in_time(model: FittedModel, timeline: FittedTimeline, scored: Scored, rows:
     seconds = key_of((is_clear | (breadths > 0))[:, None] | (np.arange(len(windows.by)) == 0))
     cells = {name: cells_of(scored.chunk, name).gather(rows).to_list() for name in windows.by}
     who: list[object] = [_who(cells, row, own) for row, own in enumerate(is_subject.tolist())]
-    fields = context["rank"], context["time"], now, now + windows.patience(context), key_of(is_subject), breadths, seconds
+    fields = (
+        context["rank"],
+        context["time"],
+        now,
+        now + windows.patience(context),
+        key_of(is_subject),
+        breadths,
+        seconds,
+    )
     return [*(field.tolist() for field in fields), who]
 
 
 def _who(cells: dict[str, list[object]], row: int, is_subject: list[bool]) -> str:
     """As in 'a', 'a -> b' or 'any -> b'."""
-    names = [_named(name, cells[name][row]) if is_own else "any" for name, is_own in zip(cells, is_subject, strict=True)]
+    names = [
+        _named(name, cells[name][row]) if is_own else "any" for name, is_own in zip(cells, is_subject, strict=True)
+    ]
     return " -> ".join(names).removesuffix(" -> any")
 
 

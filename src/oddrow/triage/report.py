@@ -15,20 +15,28 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oddrow.columns.amounts import length_of_time
 from oddrow.engine.drift import Drift
-from oddrow.engine.scoring import Scored
+from oddrow.engine.runners import Runner
+from oddrow.engine.scoring import Scored, followed, score
+from oddrow.engine.top import Top
 from oddrow.files import PathLike, replacing
 from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
+from oddrow.tables.labels import LabelRule
 from oddrow.terminal import inert
 from oddrow.triage import charts
+from oddrow.triage.alarms import Alarms
 from oddrow.triage.evaluation import Tally, labels_in
 from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_of
+from oddrow.triage.incidents import Incident, heading, offset_of
 from oddrow.triage.oddest import Oddest
+from oddrow.triage.story import Story
 from oddrow.version import __version__
 
 _TOP_ROWS, _MOST_COLUMNS, _MOST_FINDINGS, _MOST_KINDS = 100, 60, 30, 50
 _CELL_LENGTH = 80
+_HALF, _WIDE = (5.2, 3.3), (9.5, 2.4)  # pictures, in inches
 
 
 class Digest(NamedTuple):
@@ -37,11 +45,14 @@ class Digest(NamedTuple):
     scored: Scored
     labels: pl.Series | None
     findings: dict[Cause, Finding]
+    alarms: Alarms | None  # with a timeline, in place of the findings
 
     @classmethod
     def of(cls, model: FittedModel, scored: Scored, label_column: str | None) -> Digest:
         labels = None if label_column is None else labels_in(scored.chunk, label_column)
-        return cls(scored, labels, findings_in(model, scored, None if labels is None else labels.to_list()))
+        if model.timeline is not None:
+            return cls(scored, labels, {}, Alarms.of(model, scored))
+        return cls(scored, labels, findings_in(model, scored, None if labels is None else labels.to_list()), None)
 
 
 @dataclass
@@ -53,6 +64,7 @@ class Report:
     flagged: int = 0
     findings: Findings = field(default_factory=Findings)
     oddest: Oddest = field(default_factory=lambda: Oddest(_TOP_ROWS))
+    story: Story = field(default_factory=Story)
     _histogram: list[pl.DataFrame] = field(default_factory=list)
     _mapped: dict[bool, np.ndarray] = field(default_factory=dict)  # by verdict: a random key, then the features
     _lowest_flagged: float = np.inf
@@ -65,7 +77,9 @@ class Report:
         self.findings.add(digest.findings)
         self.oddest.add(self.model, scored)
         if self.tally is not None and digest.labels is not None:
-            self.tally.add(scored.scores, scored.flagged, digest.labels)
+            self.tally.add_scored(scored, digest.labels, digest.alarms)
+        if digest.alarms is not None:
+            self.story.add(scored, digest.alarms)
         levels = pl.DataFrame({"score": scored.scores, "flagged": scored.flagged, "rows": 1.0})
         levels = pl.concat([*self._histogram, levels.with_columns(pl.col("score").round_sig_figs(4))])
         self._histogram = [levels.group_by("score", "flagged").sum()]
@@ -80,6 +94,21 @@ class Report:
             ]
             self._mapped[verdict] = both[np.argsort(both[:, 0])[:most]]
 
+    @classmethod
+    def of(
+        cls, model: FittedModel, title: str, runner: Runner, rule: LabelRule, label: str | None, top: Top | None = None
+    ) -> Report:
+        """With a timeline the table is read again, for the rows around each incident."""
+        report, runner = (
+            cls(model, title, None if label is None else Tally.for_model(model, rule)),
+            followed(model, runner),
+        )
+        for digest in score(model, runner, lambda scored: Digest.of(model, scored, label), top):
+            report.add(digest)
+        if model.timeline is not None:
+            report.story.finish(model.timeline, runner)
+        return report
+
     def save(self, path: PathLike, is_top: bool = False) -> None:
         """With `is_top`, the rows were flagged by rank, and not by the model's threshold."""
         folder = files("oddrow.triage")
@@ -89,7 +118,12 @@ class Report:
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {"count": "{:,}".format, "percent": percent, "text": _as_text}
+        environment.filters |= {
+            "count": "{:,}".format,
+            "percent": percent,
+            "text": _as_text,
+            "duration": length_of_time,
+        }
         environment.filters["file_name"] = lambda path: Path(path).name  # a page that is shared keeps no folders
         findings, rows = self.findings.ranked(), self.oddest.rows
         has_curves = self.tally is not None and self.tally.has_both_classes
@@ -102,6 +136,7 @@ class Report:
             summary=self.drift.describe(self.model, "over the model's threshold" if is_top else "flagged"),
             findings=[(title_of(self.model, finding), finding) for finding in findings[:_MOST_FINDINGS]],
             finding_count=len(findings),
+            incidents=self._incidents(),
             rows=rows,
             columns=list(dict.fromkeys(name for row in rows for name in row.cells))[:_MOST_COLUMNS],
             has_one_source=len({row.source for row in rows}) == 1,
@@ -112,6 +147,17 @@ class Report:
         with replacing(path) as stream:
             stream.write(page.encode(errors="backslashreplace"))
 
+    def _incidents(self) -> list[tuple[Incident, str, str]]:
+        """The gravest, each with its heading and its chart."""
+        return [
+            (
+                incident,
+                heading(self.model, incident),
+                _picture(charts.draw_course, course, offset_of(self.model), size=_WIDE),
+            )
+            for incident, course in self.story.charted
+        ]
+
     def _pictures(self, threshold: float, has_curves: bool) -> dict[str, str]:
         scores, flagged, weights = (column.to_numpy() for column in self._histogram[0])
         features = np.r_[self._mapped[False], self._mapped[True]][:, 1:]
@@ -121,6 +167,11 @@ class Report:
                 charts.draw_map, self.model, features, np.arange(len(features)) >= len(self._mapped[False])
             ),
         }
+        if len(self.story.activity):
+            shown = [incident for incident, _ in self.story.charted]
+            pictures["timeline"] = _picture(
+                charts.draw_timeline, self.story.activity, shown, offset_of(self.model), size=_WIDE
+            )
         if self.tally and has_curves:
             curves = self.tally.curves()
             pictures |= {
@@ -130,8 +181,8 @@ class Report:
         return pictures
 
 
-def _picture(draw: Callable[..., Axes], *arguments: Any) -> str:
-    figure, content = Figure(figsize=(5.2, 3.3), dpi=190, layout="constrained"), io.BytesIO()
+def _picture(draw: Callable[..., Axes], *arguments: Any, size: tuple[float, float] = _HALF) -> str:
+    figure, content = Figure(figsize=size, dpi=170, layout="constrained"), io.BytesIO()
     draw(figure.add_subplot(), *arguments)
     figure.savefig(content, format="png", metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
