@@ -60,3 +60,41 @@ def with_cells(table, cells, start=0):
     for row, (name, value) in enumerate(cells, start):
         columns[name][row] = value
     return pl.DataFrame(columns, table.schema)
+
+
+def logins(rows=1500, seed=0, day=0, attack=False):
+    """A day of a log in no known format. The attack is one address that tries 150 users in a few minutes."""
+    rng = np.random.default_rng(seed)
+    who = rng.integers(0, 20, rows)
+    columns = {
+        "seconds": np.sort(rng.uniform(0, 86_400, rows)),
+        "source_ip": [f"10.0.0.{number}" for number in who],
+        "server": rng.choice(["mail", "wiki", "files"], rows),
+        "user": [f"user{number}" for number in who],
+        "bytes": (rng.lognormal(6, 0.3, rows) * (1 + who)).round(),
+        "outcome": rng.choice(["accepted", "denied"], rows, p=[0.97, 0.03]),
+        "label": "normal",
+    }
+    table = pl.DataFrame(columns)
+    if attack:
+        guesses = {"seconds": 50_000 + np.cumsum(rng.exponential(1, 150)), "user": [f"try{at}" for at in range(150)]}
+        same = {"source_ip": "10.0.0.3", "server": "mail", "bytes": 1600.0, "outcome": "denied", "label": "guessing"}
+        table = pl.concat([table, pl.DataFrame(guesses | same).select(table.columns)]).sort("seconds")
+    times = pl.from_epoch(((1_709_510_400 + 86_400 * day + table["seconds"]) * 1000).cast(pl.Int64), "ms")
+    return table.drop("seconds").insert_column(0, times.alias("time"))
+
+
+def sensors(rows=1000, seed=0, start=0, machines=("pump1", "pump2")):
+    """A reading of each machine every ten minutes: one column has a daily rhythm, and two go together."""
+    rng, steps, parts = np.random.default_rng(seed), start + np.arange(rows), []
+    for at, machine in enumerate(machines):
+        load = rng.normal(0, 1, rows)
+        columns = {
+            "time": pl.from_epoch(pl.Series(1_709_510_400 + 600 * steps), "s"),
+            "machine": machine,
+            "flow": 50 + 100 * at + 10 * np.sin(2 * np.pi * steps / 144) + rng.normal(0, 0.5, rows),
+            "pressure": 5 + at + 0.2 * load + rng.normal(0, 0.05, rows),
+            "current": 12 + load + rng.normal(0, 0.25, rows),
+        }
+        parts.append(pl.DataFrame(columns))
+    return pl.concat(parts).sort("time", maintain_order=True)

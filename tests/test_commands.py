@@ -140,5 +140,7 @@ def test_a_column_that_gives_the_label_away_is_named(oddrow):
 
 def test_demo(oddrow):
     outcome = oddrow("demo")
-    assert float(outcome.out.split("AUROC ")[1][:5]) > 0.95
-    assert "Findings" in Path("oddrow-demo.html").read_text()
+    first, second, third = outcome.out.split("who, when and what\n")[1].splitlines()[:3]
+    assert "generated" in outcome.out
+    assert ("ports" in first, "steady beat" in second, "10.0.0.19" in third) == (True, True, True)
+    assert "Incidents" in Path("oddrow-demo.html").read_text()

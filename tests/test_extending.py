@@ -49,7 +49,7 @@ def test_a_registered_method_is_an_estimator_a_choice_a_model_file_and_a_graph(o
     oddrow("fit", "normal.csv", "--method", "centre", "-o", "model")
     model = load("model")
     assert type(model) is baselines.Centroid
-    assert_same_model(baselines.Centroid(random_state=0).fit(table[:600]), model)
+    assert_same_model(baselines.Centroid(random_state=0, time="auto").fit(table[:600]), model)
     assert clone(model).set_params(quantile=0.9).fit(table[:600]).threshold_ != model.threshold_
     assert pickle.loads(pickle.dumps(model)).predict(table[-2:]).tolist() == [-1, -1]
     assert "bytes" in oddrow("scan", "log.csv", "--method", "centre", "--show", 2).out

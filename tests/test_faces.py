@@ -45,7 +45,7 @@ REQUESTS = {
 
 
 def seeded(estimator):
-    return clone(estimator).set_params(random_state=estimator.random_state or 0)
+    return clone(estimator).set_params(random_state=estimator.random_state or 0, time="auto")
 
 
 def assert_same_results(printed, scores, p_values, flagged, reasons):
@@ -86,7 +86,7 @@ def test_a_sampled_table_gives_one_model_however_it_is_cut_into_chunks(oddrow, m
     flows(20_000, attacks=6).write_csv("table")
     oddrow("fit", "table", "--label", "label", "--normal", "normal", "-o", "model")
     assert load("model").model_.training.sampled_rows == 5006
-    assert_same_model(Detector(random_state=0, **NORMAL).fit(pd.read_csv("table")), load("model"))
+    assert_same_model(seeded(Detector(**NORMAL)).fit(pd.read_csv("table")), load("model"))
 
 
 def test_feedback_joined_to_its_original_gives_the_commands_model(oddrow):
@@ -136,7 +136,7 @@ def test_a_label_matches_the_same_rows_through_both_faces(named, written, oddrow
 
 def test_scan_takes_the_detectors_parameters():
     defaults = {name: one.default for name, one in inspect.signature(scan).parameters.items()}
-    assert defaults == {"table": inspect.Parameter.empty, "y": None} | Detector(random_state=0).get_params()
+    assert defaults == {"table": inspect.Parameter.empty, "y": None} | seeded(Detector()).get_params()
 
 
 class TestDecimalMarks:

@@ -41,9 +41,9 @@ def model(trained):
     return load(trained / "flows.oddrow")
 
 
-def test_scan_adds_four_columns_and_finds_the_attacks(scanned):
-    assert scanned.columns == LOG.columns + RESULTS
-    assert scanned.drop(RESULTS).equals(LOG)
+def test_scan_adds_its_columns_and_finds_the_attacks(scanned):
+    assert scanned.columns == [*LOG.columns, *RESULTS, "incident"]
+    assert scanned.drop(*RESULTS, "incident").equals(LOG)
     assert scanned["is_anomaly"][-2:].all()
     assert scanned["reasons"][-1].startswith("bytes")
     assert (scanned["reasons"] != "").equals(scanned["is_anomaly"])
@@ -77,7 +77,7 @@ def test_scan_loses_no_column_whatever_its_name():
     table = pd.DataFrame(correlated(120), columns=["x", "x", 7, "p_value", ""])
     result = scan(table)
     pd.testing.assert_frame_equal(result.iloc[:, :5], table)
-    assert list(result.columns[5:]) == [f"{name}_2" for name in RESULTS]
+    assert list(result.columns[5:]) == [*(f"{name}_2" for name in RESULTS), "incident"]
     assert scan(table.to_numpy())["anomaly_score"].to_list() == result["anomaly_score_2"].to_list()
 
 

@@ -213,3 +213,9 @@ def test_cells_survive_any_quoting_and_any_cut_into_blocks(tmp_path, monkeypatch
         packing, "_read", lambda *_, **__: (content[at : at + size] for at in range(0, len(content), size))
     )
     assert read_table(save(tmp_path / "table", content)).rows() == rows
+
+
+def test_semicolons_in_every_row_of_one_column_are_not_the_delimiter(tmp_path):
+    rows = [f"{number},big; late; rare" for number in range(40)]
+    (tmp_path / "flagged.csv").write_text("\n".join(["row,reasons", *rows]))
+    assert read_table(tmp_path / "flagged.csv").rows() == [(number, "big; late; rare") for number in range(40)]

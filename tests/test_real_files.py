@@ -39,7 +39,7 @@ def test_cells_are_those_that_the_csv_module_reads(oddrow, data):
     original, scored = (
         list(csv.reader(path.read_text("utf-8-sig").splitlines())) for path in (source, Path("out.csv"))
     )
-    assert [row[:-4] for row in scored] == original
+    assert [row[:-5] for row in scored] == original
 
 
 @pytest.mark.usefixtures("full_compilation")

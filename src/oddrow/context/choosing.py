@@ -35,7 +35,8 @@ _FEWEST_READINGS = 20  # of a machine, on average
 _FEWEST_RETURNS = 0.05  # the share of rows whose entity has been seen before
 _MOST_WATCHED, _MOST_AMOUNTS, _MOST_TRIED, _FEW_VALUES = 2, 8, 6, 20
 _SERIES_PERIOD = 32  # steps
-# From the quickest pace. The first whose middle span holds an entity's usual gap is taken.
+_FEWEST_PERIODS = 8  # in a table, for it to be given slower spans
+# From the quickest. The first that suits the entities' pace is taken.
 _SPANS = ((60.0, 900.0, 14_400.0), (3600.0, DAY, 7 * DAY), (DAY, 7 * DAY, 90 * DAY))
 
 _ACTORS = {"src", "source", "orig", "client", "user", "username", "customer", "account", "card", "caller", "sender"}
@@ -218,7 +219,7 @@ def _entities(rows: _Rows, columns: list[Codec]) -> tuple[str, ...]:
     fit = [
         column
         for column in columns
-        if (isinstance(column, Category) or column.why == IDENTIFIER or _is_one_word_of(column, _ACTORS | _MACHINES))
+        if (column.role == Category.role or column.why == IDENTIFIER or _is_one_word_of(column, _ACTORS | _MACHINES))
         and words_of(column.name)[-1] not in _NOT_ENTITIES
         and returns(column)
     ]
@@ -244,9 +245,7 @@ def _is_one_word_of(column: Codec, words: set[str]) -> bool:
 def _as_events(
     rows: _Rows, columns: list[Codec], by: tuple[str, ...], amounts: tuple[Number, ...], known: LogFormat | None
 ) -> EventWindows:
-    gaps = rows.gaps(by[:1]) * rows.sampled
-    pace = float(np.quantile(gaps, 0.75)) if len(gaps) else np.inf
-    spans = next((one for one in _SPANS if pace <= one[1] and rows.resolution <= one[0]), _SPANS[-1])
+    spans = _spans(rows, by)
     failure = known.failure if known else _failure(rows, columns)
     watched = known.watched if known else _watched(rows, columns, failure)
     return EventWindows(
@@ -261,6 +260,16 @@ def _as_events(
         chores=known.chores if known and known.watched[0] not in by else (),
         nouns=known.nouns if known else {},
     )
+
+
+def _spans(rows: _Rows, by: tuple[str, ...]) -> tuple[float, float, float]:
+    """The long span should hold a few of an actor's rows, and the short one be no finer than the times."""
+    gaps = rows.gaps(by[:1]) * rows.sampled
+    pace = float(np.quantile(gaps, 0.75)) if len(gaps) else np.inf
+    length = np.ptp(np.quantile(rows.times, [0.01, 0.99], method="nearest"))
+    choices = [spans for spans in _SPANS if rows.resolution <= spans[0]]
+    choices = choices[:1] + [spans for spans in choices[1:] if _FEWEST_PERIODS * spans[1] <= length]
+    return next((spans for spans in choices if 4 * pace <= spans[2]), choices[-1])
 
 
 def _watched(rows: _Rows, columns: list[Codec], failure: Failure | None) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from oddrow.context import event_words
 from oddrow.context.event_norms import EventNorms, periods_of
-from oddrow.context.events import LONG, MIDDLE, EventWindows, Measure
+from oddrow.context.events import LONG, MIDDLE, SHORT, EventWindows, Measure
 from oddrow.context.habits import CellOf, Habits, Lesson, Remark, Trace, stretches_of
 from oddrow.context.keys import joint, mixed
 from oddrow.context.windows import Context
@@ -22,7 +22,7 @@ _OF_ACTOR, _OF_PARTNER = 1.5, 0.7  # times a pair's rate: a row is seldom to bla
 _OF_PAIR_IN_SCAN = 1.4  # a scan has met more of the pairs than a model for later rows has
 _LEAST_SLOPE = 0.2  # a measure must grow by a fifth for each unit of surprise, however steady it was in training
 _FEWEST_KEPT, _BUSY = 10, 0.9  # rows of one entity in one period; and the quantile of such counts that is kept whole
-_FAR = 10.0  # a row with signals so strong is taken for an anomaly
+_FAR = 9.0  # a row with signals so strong is taken for an anomaly
 _MOSTLY_FAR = 0.5  # of an actor's rows in a period
 _WORTH_TELLING, _BESIDE_STRONGEST = 3.0, 0.4  # a signal; and its share of the row's strongest
 _PLAINLY_OVER = 0.2  # the least excess that is put into words
@@ -67,6 +67,7 @@ class EventHabits(Habits, frozen=True, tag="events"):
     chance_regularity: float = 3.0  # what random gaps often reach
     clear_beat: float = 1.5  # past this excess a beat is certain, and being more exact adds little
     polling_seconds: float = 30.0  # a beat this quick counts half, as programs poll their servers so
+    unevenness: float = 1.5  # the middle span's rate counts up to so many times what the short one's would give
     least_amount: float = 0.05  # spreads above the median, below which all amounts are alike
 
     power: ClassVar[float] = 4.0
@@ -188,6 +189,15 @@ class EventHabits(Habits, frozen=True, tag="events"):
             failures, rows = (measures[lines.index(Measure(kind, who, span))] for kind in ("failures", "rate"))
             return failures / np.maximum(rows, 1)
 
+        # A burst that is over says nothing of what its actor does next.
+        middle = lines.index(Measure("rate", windows.actor, MIDDLE))
+        going_on = (
+            measures[lines.index(Measure("rate", windows.actor, SHORT))]
+            * self.unevenness
+            * windows.spans[MIDDLE]
+            / windows.spans[SHORT]
+        )
+        excess[middle] -= np.maximum(np.log1p(measures[middle]) - np.log1p(going_on), 0)
         # What a pair has kept up for many hours is no longer news, though fanning out and failing always are.
         lately, in_all = (measures[lines.index(Measure("rate", windows.pair, span))] for span in (MIDDLE, LONG))
         freshness = 1 / (1 + measures[count] * (1 - lately / np.maximum(in_all, 1)))

@@ -133,9 +133,11 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
             places = [at for at, measure in enumerate(counts) if (measure.who, measure.span) == (who, span)]
             (one, silence, is_filled), values = visit(who), np.array([added(counts[at]) for at in places])
             result[places] = one.summed(f"span {span}", values.T, np.exp(-silence / self.spans[span])).T * is_filled
-            if span != SHORT:
-                # Long after a scan its host still has a wide fan-out, but a row that adds nothing is no part of it.
-                result[places] *= (values > 0.5) | np.array([[counts[at].kind != "fan-out"] for at in places])
+        for place, measure in enumerate(counts):
+            if measure.kind == "fan-out" and measure.span != SHORT:
+                # Long after a scan its host still has a wide fan-out, but a row that repeats a value is no part of it.
+                _, silence, is_filled = visit(tuple(sorted((*measure.who, measure.what))))
+                result[place] *= is_filled & (silence > self.spans[LONG])
         one, silence, is_filled = visit(self.pair)
         regularity, pause = self._regularity(one, readings)
         result[-3:] = np.array([regularity, self._age(one, silence), pause]) * is_filled

@@ -31,6 +31,7 @@ class Track(IntEnum):
 class SeriesWindows(Windows, frozen=True, dict=True, tag="series"):
     step_seconds: float  # between readings, as a rule
     spans: tuple[float, float, float, float] = (8.0, 32.0, 128.0, 512.0)
+    fewest_steps: int = 16  # readings before the size of their noise is known
 
     @property
     def measure_count(self) -> int:
@@ -61,6 +62,7 @@ class SeriesWindows(Windows, frozen=True, dict=True, tag="series"):
         noise = mean("noise", np.abs(level - before), longer_span)
         swing = np.sqrt(mean("swing", (level - means[1]) ** 2, longer_span))
         count = machine.summed("readings", is_read, 1.0)
+        noise[count < self.fewest_steps] = swing[count < self.fewest_steps] = np.nan
         moved_at = machine.latest("moved at", np.where(has_begun & (level != before), count, np.nan))
         return np.c_[
             level, *means, noise, swing, count - moved_at, level - before, self._gaps(machine, readings["time"])

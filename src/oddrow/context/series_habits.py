@@ -18,7 +18,8 @@ _FEWEST_ROWS = 40  # for a machine to get norms of its own
 _MOST_VALUES = 10_000_000  # in the whiteners of all machines
 _MOST_ROWS = 10_000  # of one machine, to fit on
 _UPPER = 0.9  # the quantile of a view's distances that gives their spread
-_FAR = 30.0
+# Signals that are taken for a fault. For later rows, milder ones must stay, to show how far healthy readings move.
+_FAR, _FAR_IN_SCAN = 30.0, 18.0
 _WORTH_TELLING, _BESIDE_STRONGEST = 1.5, 0.5  # a view's excess; and its share of the row's strongest
 
 
@@ -33,12 +34,13 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
     keys: Annotated[Array, "machines"]  # sorted, as signed numbers
     machines: tuple[Machine, ...]  # and a last one for any other machine, from the rows of all
     weights: tuple[float, ...] = (0.5, 2.0, 0.5, 0.5, 1.0, 1.0, 0.5)  # of the views
-    limit_weight: float = 15.0  # so that about twice a limit is an alarm by itself
-    allowances: tuple[float, ...] = (1.5, 2.0, 2.0)  # times the most in training, where each limit lies
+    limit_weights: tuple[float, ...] = (15.0, 15.0, 30.0, 30.0)  # the most that passing each limit can add
+    allowances: tuple[float, ...] = (1.5, 2.0, 2.0, 2.0)  # times the most in training, where each limit lies
     fewest_unchanged: float = 5.0  # readings added to the longest run, as chance can beat a short record
     least_distance: float = 0.3  # added before the logarithm: being very near the centre means nothing
     least_spread: float = 0.05
     lead: float = 2.0  # a view's excess is at most the level's and this, so an alarm ends when its fault does
+    still_noisy: float = 3.0  # likewise, noise counts up to so many times the last step
 
     power: ClassVar[float] = 1.0
 
@@ -68,7 +70,7 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         return signals
 
     def suspects(self, windows: SeriesWindows, lesson: Lesson, signals: np.ndarray) -> np.ndarray:
-        return signals.sum(axis=1) > _FAR
+        return signals.sum(axis=1) > (_FAR_IN_SCAN if lesson.for_own_rows else _FAR)
 
     def remarks(self, windows: SeriesWindows, context: Context, cell_of: CellOf) -> list[list[Remark]]:
         found: list[list[Remark]] = [[] for _ in context]
@@ -144,23 +146,25 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
     def _limit_ratios(self, norms: MachineNorms, rows: Rows) -> list[np.ndarray]:
         """For each limit, (rows, columns) of how many times it a reading is."""
         unchanged = rows.tracks[Track.UNCHANGED] / (norms.longest_unchanged + self.fewest_unchanged)
-        ratios = jumps_of(rows) / norms.largest_jumps, unchanged, rows.gaps[:, None] / (norms.longest_gap or np.inf)
+        jumps, gaps = jumps_of(rows) / norms.largest_jumps, rows.gaps[:, None] / (norms.longest_gap or np.inf)
+        noise = np.minimum(rows.tracks[Track.NOISE], self.still_noisy * jumps_of(rows)) / norms.loudest
+        ratios = jumps, noise, unchanged, gaps
         return [np.nan_to_num(ratio) / allowance for ratio, allowance in zip(ratios, self.allowances, strict=True)]
 
     def _past_limits(self, norms: MachineNorms, rows: Rows) -> np.ndarray:
         ratios = np.array([ratio.max(axis=1) for ratio in self._limit_ratios(norms, rows)])
-        return np.tanh(np.log(np.maximum(ratios, 1)))
+        return np.array(self.limit_weights)[:, None] * np.tanh(np.log(np.maximum(ratios, 1)))
 
     def _signals(self, excess: np.ndarray, limits: np.ndarray) -> np.ndarray:
         held = np.minimum(excess, np.maximum(excess[0], 0) + self.lead)
-        return np.r_[np.array(self.weights)[:, None] * np.logaddexp(0, held), self.limit_weight * limits].T
+        return np.r_[np.array(self.weights)[:, None] * np.logaddexp(0, held), limits].T
 
     def _strengths(self, norms: MachineNorms, rows: Rows, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each view and limit, and each row: how much it has to tell, and of which column. A gap's is −1."""
         columns = [np.abs(norms.deviations(at, rows)).argmax(axis=1) for at in range(len(VIEWS))]
         columns += [ratio.argmax(axis=1) for ratio in self._limit_ratios(norms, rows)]
         columns[-1] -= 1
-        return np.r_[excess, self.limit_weight * self._past_limits(norms, rows)], np.array(columns)
+        return np.r_[excess, self._past_limits(norms, rows)], np.array(columns)
 
 
 def _rows_of(windows: SeriesWindows, context: Context) -> Rows:

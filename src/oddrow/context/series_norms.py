@@ -43,7 +43,7 @@ VIEWS = (
     View("noise", Track.NOISE),
     View("noise", Track.SWING),
 )
-LIMITS = ("jump", "stuck", "gap")
+LIMITS = ("jump", "noise", "stuck", "gap")
 
 
 class Rows(NamedTuple):
@@ -64,6 +64,7 @@ class MachineNorms(Params, frozen=True):
     spreads: Annotated[Array, "views columns"]
     whiteners: Annotated[Array, "views columns columns"]
     largest_jumps: Annotated[Array, "columns"]
+    loudest: Annotated[Array, "columns"]  # noise
     longest_unchanged: Annotated[Array, "columns"]
     longest_gap: float
 
@@ -89,6 +90,7 @@ class MachineNorms(Params, frozen=True):
             spreads,
             whiteners.astype(np.float32),
             largest_jumps,
+            np.nan_to_num(rows.tracks[Track.NOISE]).max(axis=0) + quiet,
             unchanged.max(axis=0).astype(float),
             longest_gap,
         )

@@ -21,6 +21,7 @@ def ranges(norms: MachineNorms, rows: Rows, at: int, columns: np.ndarray) -> np.
         return np.array(
             {
                 "jump": [tracks[Track.LEVEL], before - jump, before + jump],
+                "noise": [tracks[Track.NOISE], zeros, norms.loudest[columns]],
                 "stuck": [tracks[Track.UNCHANGED] + 1, tracks[Track.LEVEL], norms.longest_unchanged[columns] + 1],
                 "gap": [rows.gaps, zeros, zeros + norms.longest_gap],
             }[LIMITS[at - len(VIEWS)]]

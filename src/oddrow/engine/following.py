@@ -16,7 +16,7 @@ from oddrow.context.timeline import Timeline
 from oddrow.context.windows import BLOCK_ROWS, Context, Readings, State
 from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work
 from oddrow.maths.fingerprints import fingerprints
-from oddrow.tables.memory import MemoryTable
+from oddrow.tables.reading import FileTable
 from oddrow.tables.source import Chunk, Dialect
 
 _LOOKED_AT = 50_000  # times, evenly spaced, that show whether a table is in order
@@ -105,7 +105,7 @@ class Following:
             yield replace(self.runner, table=_Flowing(self.table, self.timeline, self.state or State())), work
             return
         with TemporaryDirectory(dir=self.folder, prefix=".oddrow-") as folder:
-            shelf = self.gathered(None if isinstance(self.table, MemoryTable) else Path(folder, "context"))
+            shelf = self.gathered(Path(folder, "context") if isinstance(self.table, FileTable) else None)
             yield self.runner, lambda chunk: work(shelf.given_to(chunk))
 
 

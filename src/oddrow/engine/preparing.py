@@ -84,8 +84,10 @@ def _in_time(job: Job, timeline: Timeline, pace: Pace, has_signals: bool = False
     job = replace(job, pace=pace)
     if not timeline.is_series:
         return job
-    wanders = find_wandering(job.schema, job.features, pace)
-    if not has_signals and not (job.is_input & ~wanders)[: job.schema.number_count].any():
+    wanders, count = find_wandering(job.schema, job.features, pace), job.schema.number_count
+    if has_signals and timeline.windows.by and not job.leans_on_method:
+        wanders[:count] = [feature.is_amount for feature in job.schema.features[:count]]  # from machine to machine
+    if not has_signals and not (job.is_input & ~wanders)[:count].any():
         return job
     return replace(job, wanders=wanders, pairs=[pair for pair in job.pairs if not wanders[pair.number]])
 

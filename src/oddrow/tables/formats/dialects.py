@@ -96,7 +96,9 @@ def _delimited(lines: list[str], source: str, options: ReadOptions) -> Opening:
     def regularity(delimiter: str) -> float:
         rows = [row for row in split(delimiter)[0] if any(map(str.strip, row))]
         width = usual_width(rows)
-        return sum(len(row) == width for row in rows) / len(rows) + (delimiter != ",") / 10 if width > 1 else 0
+        share = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+        # One that splits every line alike, the first too, beats one that only occurs in the cells, as in our reasons.
+        return share and share + (delimiter != ",") / 10 + (share == 1)
 
     delimiter = options.delimiter or (declared[1] if declared else max(_DELIMITERS, key=regularity))
     if not (options.delimiter or declared or regularity(delimiter) > 0.3):
