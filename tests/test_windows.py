@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oddrow.context import memory
 from oddrow.context import windows as windows_module
 from oddrow.context.events import LONG, MIDDLE, SHORT, EventWindows, Failure, Measure
 from oddrow.context.keys import keys_of
-from oddrow.context.memory import Memory
 from oddrow.context.series import SeriesWindows, Track
 from oddrow.context.windows import State
 
@@ -143,7 +143,8 @@ def test_series_windows_agree_with_the_slow_version(seed, cuts):
 def test_any_split_gives_the_same_bits_even_while_entities_are_forgotten(seed, cuts):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(windows_module, "BLOCK_ROWS", 32)
-        patch.setattr(Memory.forget, "__defaults__", (2,))
+        patch.setattr(memory, "KEPT_ENTITIES", 2)
+        patch.setattr(memory, "MOST_ENTITIES", 2)
         for windows, readings in ((EVENTS, log_of(seed)), (SERIES, sensors_of(seed))):
             whole, split = in_chunks(windows, readings), in_chunks(windows, readings, cuts)
             for name in whole.dtype.names:
@@ -152,11 +153,12 @@ def test_any_split_gives_the_same_bits_even_while_entities_are_forgotten(seed, c
 
 def test_the_state_is_bounded_and_keeps_those_seen_last(monkeypatch):
     monkeypatch.setattr(windows_module, "BLOCK_ROWS", 100)
-    monkeypatch.setattr(Memory.forget, "__defaults__", (150,))
+    monkeypatch.setattr(memory, "KEPT_ENTITIES", 150)
+    monkeypatch.setattr(memory, "MOST_ENTITIES", 200)
     rows, state = 5000, State()
     keys = np.repeat(np.where(np.arange(rows) % 50, np.arange(rows) + 2, 1)[:, None], 3, axis=1)
     context = in_chunks(EVENTS, readings_of(np.zeros(rows), keys, np.zeros((rows, 1))), state=state)
-    assert max(len(record) for memory in state.memories.values() for record in memory.records.values()) == 150
+    assert 150 <= max(record.shape[1] for one in state.memories.values() for record in one.records.values()) <= 600
     assert context["measures"][-50, EVENTS.measures.index(Measure("rate", (0, 1), LONG))] == rows / 50
 
 

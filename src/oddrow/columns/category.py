@@ -19,6 +19,7 @@ from oddrow.maths.arrays import Array
 from oddrow.tables.cells import shown_as_written, text_of
 
 MOST_VALUES = 10_000  # remembered for one category
+_MANY, _PLAIN_WHOLE = 100, r"^[1-9][0-9]*$"  # values, from which a quicker way pays
 _ALWAYS_BLANK = "always blank"
 _TOO_RARE_FOR_CONTEXT = 0.002  # a value this rare is odd in any company
 _OFTEN_NEW = 0.1  # of rows; then being new is no reason
@@ -109,7 +110,19 @@ class Category(Codec, frozen=True):
         return float(len(self.values)) if self.targets and self._speller.meant_by(text_of(cell)) else UNSEEN
 
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
-        return (read_distinct(cells, self.read),)
+        """A plain whole number is its own key, so a column of ports needs no Python for each value."""
+        if self.targets or not (cells.dtype == pl.String or cells.dtype.is_integer()) or len(self.values) < _MANY:
+            return (read_distinct(cells, self.read),)
+        texts = cells.cast(pl.String)
+        codes = texts.replace_strict(*self._look_up, default=UNSEEN).to_numpy(writable=True)
+        others = (~texts.str.contains(_PLAIN_WHOLE)).fill_null(True).arg_true()
+        if len(others):
+            codes[others.to_numpy()] = read_distinct(cells.gather(others), self.read)
+        return (codes,)
+
+    @cached_property
+    def _look_up(self) -> tuple[pl.Series, pl.Series]:
+        return pl.Series(list(self._codes)), pl.Series(list(self._codes.values()))
 
     def encode_cell(self, cell: object) -> Sequence[float] | None:
         return (self.read(cell),)

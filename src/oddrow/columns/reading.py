@@ -62,7 +62,7 @@ def count_values(cells: pl.Series) -> pl.DataFrame:
 
 
 def commonest(counts: pl.DataFrame, most: int) -> pl.DataFrame:
-    return counts.sort("count", "value", descending=[True, False]).head(most)
+    return counts.lazy().sort("count", "value", descending=[True, False]).head(most).collect()  # sorts only the top
 
 
 def _without_categories(cells: pl.Series) -> pl.Series:

@@ -118,7 +118,8 @@ class Time(Codec, frozen=True):
     def seconds(self, cells: pl.Series, place: Place) -> np.ndarray:
         """Since 1970, and NaN for a cell that is no time."""
         seconds = self._read_in_some_order(cells, place)
-        if self.seen and self.seen[0] > _SERIALS[1]:  # the column's own numbers are no such epochs
+        # A spreadsheet's count of days has been read as an epoch, which the column's own numbers are far from.
+        if self.seen and self.seen[0] > _SERIALS[1] and (seconds < _SERIALS[1]).any():
             days = plain_numbers(cells).to_numpy()
             seconds = np.where((days > _SERIALS[0]) & (days < _SERIALS[1]), (days - _SERIAL_OF_1970) * DAY, seconds)
         return seconds

@@ -16,6 +16,7 @@ from oddrow.context.windows import Context, Readings, State, Windows
 SHORT, MIDDLE, LONG = range(3)
 
 _NEVER = 1e30  # seconds since a row that there has not been
+_FADED = 60.0  # spans, after which nothing is left of a row; exp is slow where its result underflows
 _STEADY = 5.0  # a regularity that chance seldom gives
 _LARGEST = 1e30  # of a number, so that it fits a float32
 
@@ -118,21 +119,21 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
             """And the seconds since each row's entity was last seen, and whether the row has one."""
             entities = joint(keys, who)
             one = state.memories[f"of {who}"].visit(entities, ranks)
-            silence = np.nan_to_num(clock - one.previous("clock", clock), nan=_NEVER)
+            silence = np.fmin(clock - one.previous("clock", clock), _NEVER)
             return one, np.maximum(silence, 0), entities != BLANK
 
         def added(measure: Measure) -> np.ndarray:
             if measure.kind == "fan-out":
                 # A value counts as much as its last use has faded.
                 _, silence, is_filled = visit(tuple(sorted((*measure.who, measure.what))))
-                return -np.expm1(-silence / self.spans[measure.span]) * is_filled
+                return (1 - _left(silence, self.spans[measure.span])) * is_filled
             return readings["numbers"][:, -1] if measure.kind == "failures" else np.ones(len(clock))
 
         result, counts = np.empty((self.gap_place + 1, len(clock))), self.measures[:-2]
         for who, span in dict.fromkeys((measure.who, measure.span) for measure in counts):
             places = [at for at, measure in enumerate(counts) if (measure.who, measure.span) == (who, span)]
             (one, silence, is_filled), values = visit(who), np.array([added(counts[at]) for at in places])
-            result[places] = one.summed(f"span {span}", values.T, np.exp(-silence / self.spans[span])).T * is_filled
+            result[places] = one.summed(f"span {span}", values, _left(silence, self.spans[span])) * is_filled
         for place, measure in enumerate(counts):
             if measure.kind == "fan-out" and measure.span != SHORT:
                 # Long after a scan its host still has a wide fan-out, but a row that repeats a value is no part of it.
@@ -150,7 +151,7 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
         """
         gaps = np.abs(readings["time"] - pair.previous("time", readings["time"]))
         is_pause = gaps > max(2 * self.resolution, self.spans[SHORT] / self.pauses_in_span)
-        pause = pair.latest("pause", np.where(is_pause, gaps, np.nan)[:, None])[:, 0]
+        pause = pair.latest("pause", np.where(is_pause, gaps, np.nan)[None])[0]
         change = np.abs(np.log(pause / pair.previous("pause before", pause)))
         counts = is_pause & ~np.isnan(change)
         if self.chores:
@@ -158,8 +159,8 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
         # Coarse times make gaps look more alike than they are.
         likeness = np.where(counts, -np.log(np.minimum(change + self.least_change + self.resolution / pause / 2, 1)), 0)
         kept = np.where(counts, 1 - 1 / self.rhythm_rows, 1.0)
-        terms = np.c_[counts, likeness, np.where(counts, np.log(pause), 0)]
-        number, total, log_pauses = pair.summed("rhythm", terms, kept).T
+        terms = np.array([counts, likeness, np.where(counts, np.log(pause), 0)])
+        number, total, log_pauses = pair.summed("rhythm", terms, kept)
         usual_pause = np.exp(log_pauses / np.maximum(number, 1))
         lasted = number * usual_pause  # keep-alives beat for minutes, and beacons for hours
         return np.exp(total / (number + self.prior_gaps)) * lasted / (lasted + self.spans[MIDDLE]), usual_pause
@@ -171,4 +172,9 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
     def _age(self, pair: Visit, silence: np.ndarray) -> np.ndarray:
         """For how many long spans the pair has been active."""
         active = np.where(silence < _NEVER, np.minimum(silence, self.spans[MIDDLE]), 0) / self.spans[LONG]
-        return pair.summed("age", active[:, None], np.exp(-silence / (self.age_spans * self.spans[LONG])))[:, 0]
+        return pair.summed("age", active[None], _left(silence, self.age_spans * self.spans[LONG]))[0]
+
+
+def _left(seconds: np.ndarray, span: float) -> np.ndarray:
+    """The weight of a row that is so old."""
+    return np.exp(-np.minimum(seconds / span, _FADED))

@@ -1,5 +1,7 @@
 """Cells as 64-bit keys that are the same on every machine and in every release, as models and states hold them."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -20,16 +22,30 @@ def mixed(keys: np.ndarray) -> np.ndarray:
 
 def keys_of(cells: pl.Series) -> np.ndarray:
     """Equal for 'Anna ' and 'anna', and for 80, '80' and 80.0. Polars's own hash changes between its releases."""
-    texts = as_text(cells).fill_null("").str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
-    lengths = texts.str.len_bytes().to_numpy().astype(np.uint64)
-    words = max(1, -(-min(int(lengths.max(initial=0)), _LONGEST) // _WORD))
+    keys = _hashed(tidied(cells))
+    return np.where(np.isin(keys, _hashed_blanks()), BLANK, keys)
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """As text in lower case, without padding or a final '.0'."""
+    texts = as_text(cells).fill_null("")
+    return texts.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+
+
+def _hashed(texts: pl.Series) -> np.ndarray:
+    keys = texts.str.len_bytes().to_numpy().astype(np.uint64)
+    words = max(1, -(-min(int(keys.max(initial=0)), _LONGEST) // _WORD))
     padded = (texts + "\0" * (words * _WORD)).cast(pl.Binary).bin.head(words * _WORD)
     matrix = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words)).to_numpy()
     # A word of padding adds nothing, so the longest cell in a chunk cannot change the others' keys.
-    keys = lengths
     for place in range(words):
         keys = keys + mixed(matrix[:, place]) * np.uint64(2 * place + 1)
-    return np.where(texts.is_in(_NO_VALUE).to_numpy(), BLANK, mixed(keys))
+    return mixed(keys)
+
+
+@cache
+def _hashed_blanks() -> np.ndarray:
+    return _hashed(pl.Series(_NO_VALUE))
 
 
 def joint(keys: np.ndarray, columns: tuple[int, ...]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Fitted numbers for each of many keys."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from oddrow.maths.params import Params
 _MOST_KEYS = 100_000  # the commonest are kept
 
 
-class Lookup(Params, frozen=True):
+class Lookup(Params, frozen=True, dict=True):
     keys: Annotated[Array, "keys"]  # sorted, as signed numbers
     rows: Annotated[Array, "keys width"]
 
@@ -27,5 +28,20 @@ class Lookup(Params, frozen=True):
         """As (width, keys). An unknown key has zeros."""
         if not len(self.keys):
             return np.zeros((self.rows.shape[1], len(keys)), np.float32)
-        places = np.searchsorted(self.keys[:-1], keys.view(np.int64))
-        return np.ascontiguousarray(self.rows.take(places, axis=0).T) * (self.keys[places] == keys.view(np.int64))
+        wanted = keys.view(np.int64)
+        shift, starts, known, rows = self._index
+        # Keys are spread evenly, so their first bits lead to within a step or two. A binary search is slower.
+        places = starts[wanted >> shift]
+        behind = np.flatnonzero(known[places] < wanted)
+        while len(behind):
+            places[behind] += 1
+            behind = behind[known[places[behind]] < wanted[behind]]
+        return rows.take(np.where(known[places] == wanted, places, -1), axis=0).T.copy()
+
+    @cached_property
+    def _index(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+        """How many last bits to drop, where each start of a key leads, and the keys and rows with an end mark."""
+        bits = len(self.keys).bit_length() + 1
+        firsts = (np.arange(2**bits, dtype=np.uint64) << np.uint64(64 - bits)).view(np.int64)  # the negative ones last
+        known, rows = np.r_[self.keys, np.iinfo(np.int64).max], np.pad(self.rows, ((0, 1), (0, 0)))
+        return 64 - bits, np.searchsorted(self.keys, firsts), known, rows

@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-MOST_ENTITIES = 250_000  # in one memory, after `forget`; with more, those silent for longest are dropped
+BLOCK_ROWS = 2**16  # at most, in one visit
+# A memory with more entities than the second keeps only so many: those seen last. The slack saves copying.
+KEPT_ENTITIES, MOST_ENTITIES = 200_000, 350_000
+
+_ROW_BITS = np.uint64(BLOCK_ROWS - 1)
 
 
 @dataclass
@@ -13,32 +17,32 @@ class Memory:
 
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # sorted
     slots: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # of each key's record
-    records: dict[str, np.ndarray] = field(default_factory=dict)  # each is (slots, width), with room to spare
+    records: dict[str, np.ndarray] = field(default_factory=dict)  # each is (width, slots), with room to spare
 
     def visit(self, keys: np.ndarray, ranks: np.ndarray) -> Visit:
         """For one block of rows. `ranks` count the rows since the start, and tell which keys were seen last."""
-        distinct, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        visit = Visit(self, self._slots_of(distinct), groups, sizes)
+        # With each row's number in the last bits of its key, one quick sort groups the rows and keeps their order.
+        ordered = np.sort(keys & ~_ROW_BITS | np.arange(len(keys), dtype=np.uint64))
+        order, owners = (ordered & _ROW_BITS).astype(np.intp), ordered & ~_ROW_BITS
+        starts = np.flatnonzero(np.r_[True, owners[1:] != owners[:-1]])
+        visit = Visit(self, self._slots_of(owners[starts]), order, starts)
         visit.remember("rank", ranks)
         return visit
 
     def record(self, name: str, width: int, start: float) -> np.ndarray:
-        """With a row for each slot in use. A new one holds `start`."""
-        record = self.records.get(name, np.zeros((0, width)))
-        if len(record) < len(self.keys):
-            room = np.full((len(self.keys) * 5 // 4 - len(record), width), start)
-            record = self.records[name] = np.concatenate([record, room])
-        return record
+        """(width, slots), with a place for each slot in use. A new one holds `start`."""
+        record = self.records.get(name, np.zeros((width, 0)))
+        if record.shape[1] < len(self.keys):
+            grown = self.records[name] = np.full((width, min(2 * len(self.keys), MOST_ENTITIES + BLOCK_ROWS)), start)
+            grown[:, : record.shape[1]] = record
+        return self.records[name]
 
-    def forget(self, most: int = MOST_ENTITIES) -> None:
-        if len(self.keys) > most:
-            ranks = self.records["rank"][self.slots, 0]
-            self.keep(ranks >= np.partition(ranks, -most)[-most])
-
-    def keep(self, is_kept: np.ndarray) -> None:
-        self.records = {name: record[self.slots[is_kept]] for name, record in self.records.items()}
-        self.keys = self.keys[is_kept]
-        self.slots = np.arange(len(self.keys))
+    def forget(self) -> None:
+        if len(self.keys) > MOST_ENTITIES:
+            ranks = self.records["rank"][0, self.slots]
+            is_kept = ranks >= np.partition(ranks, -KEPT_ENTITIES)[-KEPT_ENTITIES]
+            self.records = {name: record.take(self.slots[is_kept], axis=1) for name, record in self.records.items()}
+            self.keys, self.slots = self.keys[is_kept], np.arange(KEPT_ENTITIES)
 
     def _slots_of(self, distinct: np.ndarray) -> np.ndarray:
         places = np.searchsorted(self.keys, distinct)
@@ -60,48 +64,56 @@ class Visit:
     block's own order, and each call updates the memory.
     """
 
-    def __init__(self, memory: Memory, slots: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> None:
-        self.memory, self.slots = memory, slots
-        self.tails = np.cumsum(sizes + 1) - 1
-        self.heads = self.tails - sizes
-        order = np.argsort(groups.astype(np.min_scalar_type(len(sizes))), kind="stable")
-        self.places = np.empty(len(groups), np.intp)
-        self.places[order] = np.arange(len(groups)) + groups[order] + 1
-        self.last_rows = order[np.cumsum(sizes) - 1]
-        self.length = len(groups) + len(sizes)
+    def __init__(self, memory: Memory, slots: np.ndarray, order: np.ndarray, starts: np.ndarray) -> None:
+        """`order` sorts the rows by entity, and `starts` has where each entity's begin in it."""
+        self.memory, self.slots, count = memory, slots, len(order)
+        self.heads = starts + np.arange(len(starts))
+        self.tails = np.r_[self.heads[1:], count + len(starts)] - 1
+        is_row = np.ones(count + len(starts), bool)
+        is_row[self.heads] = False
+        self.places = np.empty(count, np.intp)  # of each row, in the line
+        self.places[order] = np.flatnonzero(is_row)
+        self.sources = np.empty(len(is_row), np.intp)  # of each place: a row, or past the rows an entity
+        self.sources[is_row], self.sources[self.heads] = order, count + np.arange(len(starts))
+        self.last_rows = self.sources[self.tails]
 
     def remember(self, name: str, values: np.ndarray) -> None:
-        self.memory.record(name, 1, np.nan)[self.slots, 0] = values[self.last_rows]
+        self.memory.record(name, 1, np.nan)[0, self.slots] = values[self.last_rows]
 
     def previous(self, name: str, values: np.ndarray) -> np.ndarray:
-        """The values, (rows,) or (rows, width), in the entity's row before; NaN for its first row."""
-        columns = values.reshape(len(values), -1)
-        record, line = self.memory.record(name, columns.shape[1], np.nan), np.empty((self.length, columns.shape[1]))
-        line[self.places], line[self.heads] = columns, record[self.slots]
-        record[self.slots] = columns[self.last_rows]
-        return line[self.places - 1].reshape(values.shape)
+        """The values, (rows,) or (width, rows), in the entity's row before; NaN for its first row."""
+        columns = np.atleast_2d(values)
+        record = self.memory.record(name, len(columns), np.nan)
+        result = self._with_remembered(columns, record).take(self.sources[self.places - 1], axis=1)
+        self._store(record, columns.take(self.last_rows, axis=1))
+        return result.reshape(values.shape)
 
     def summed(self, name: str, values: np.ndarray, kept: np.ndarray | float) -> np.ndarray:
-        """Each row's finite `values`, (rows, width), plus the share `kept` of the sum at the entity's row before."""
+        """Each row's finite `values`, (width, rows), plus the share `kept` of the sum at the entity's row before."""
         # The recurrence is a bidiagonal system, which LAPACK solves in one pass. SciPy is slow to import.
         from scipy.linalg.lapack import dtbtrs
 
-        record = self.memory.record(name, values.shape[1], 0.0)
-        bands, line = np.zeros((2, self.length), order="F"), np.empty((values.shape[1], self.length))
-        bands[0, self.places] = -kept
-        line[:, self.places], line[:, self.heads] = values.T, record[self.slots].T
+        record, bands = self.memory.record(name, len(values), 0.0), np.zeros((2, len(self.sources)), order="F")
+        bands[0][self.places] = -kept
+        line = self._with_remembered(values, record).take(self.sources, axis=1)
         sums = dtbtrs(bands, line.T, uplo="U", trans="T", diag="U", overwrite_b=True)[0].T
-        record[self.slots] = sums[:, self.tails].T
-        return sums.take(self.places, axis=1).T
+        self._store(record, sums.take(self.tails, axis=1))
+        return sums.take(self.places, axis=1)
 
     def latest(self, name: str, values: np.ndarray) -> np.ndarray:
-        """The entity's last value in each column that was not NaN, the row's own included."""
-        record = self.memory.record(name, values.shape[1], np.nan)
+        """The entity's last values, (width, rows), that were not NaN, the row's own included."""
+        record = self.memory.record(name, len(values), np.nan)
         if np.isnan(values).any():
-            line = np.empty((self.length, values.shape[1]))
-            line[self.places], line[self.heads] = values, record[self.slots]
-            sources = np.where(np.isnan(line), 0, np.arange(self.length)[:, None])
-            sources[self.heads] = self.heads[:, None]
-            values = np.take_along_axis(line, np.maximum.accumulate(sources)[self.places], axis=0)
-        record[self.slots] = values[self.last_rows]
+            line = self._with_remembered(values, record).take(self.sources, axis=1)
+            filled = np.where(np.isnan(line), 0, np.arange(line.shape[1]))
+            filled[:, self.heads] = self.heads
+            values = np.take_along_axis(line, np.maximum.accumulate(filled, axis=1).take(self.places, axis=1), axis=1)
+        self._store(record, values.take(self.last_rows, axis=1))
         return values
+
+    def _with_remembered(self, values: np.ndarray, record: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, record.take(self.slots, axis=1)], axis=1)
+
+    def _store(self, record: np.ndarray, values: np.ndarray) -> None:
+        for old, new in zip(record, values, strict=True):  # much quicker than indexing both axes
+            old[self.slots] = new

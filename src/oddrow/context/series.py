@@ -46,15 +46,15 @@ class SeriesWindows(Windows, frozen=True, dict=True, tag="series"):
 
     def measure(self, state: State, readings: Readings, clock: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         machine = state.memories["machines"].visit(self.machines(readings["keys"]), ranks)
-        numbers = readings["numbers"]
+        numbers = np.ascontiguousarray(readings["numbers"].T)
         is_read = np.isfinite(numbers)
         level = machine.latest("level", np.where(is_read, numbers.clip(-_LARGEST, _LARGEST), np.nan))
         before, has_begun = machine.previous("level before", level), ~np.isnan(level)
 
         def mean(name: str, values: np.ndarray, span: float) -> np.ndarray:
             is_known = ~np.isnan(values)
-            sums = machine.summed(name, np.c_[np.where(is_known, values, 0), is_known], 1 - 1 / span)
-            totals, weights = np.split(sums, 2, axis=1)
+            sums = machine.summed(name, np.r_[np.where(is_known, values, 0), is_known], 1 - 1 / span)
+            totals, weights = np.split(sums, 2)
             return totals / np.where(weights > 0, weights, np.nan)
 
         means = [mean(f"mean {at}", level, span) for at, span in enumerate(self.spans)]
@@ -64,9 +64,8 @@ class SeriesWindows(Windows, frozen=True, dict=True, tag="series"):
         count = machine.summed("readings", is_read, 1.0)
         noise[count < self.fewest_steps] = swing[count < self.fewest_steps] = np.nan
         moved_at = machine.latest("moved at", np.where(has_begun & (level != before), count, np.nan))
-        return np.c_[
-            level, *means, noise, swing, count - moved_at, level - before, self._gaps(machine, readings["time"])
-        ]
+        tracks = level, *means, noise, swing, count - moved_at, level - before
+        return np.vstack([*tracks, self._gaps(machine, readings["time"])], dtype=np.float32).T
 
     def _gaps(self, machine: Visit, times: np.ndarray) -> np.ndarray:
         """To the nearer of the two readings before, as one of them may have a wrong time."""

@@ -11,7 +11,7 @@ from oddrow.columns.number import Number
 from oddrow.columns.time import Time
 from oddrow.context.events import EventWindows, Failure
 from oddrow.context.habits import Habits, Remark, Trace
-from oddrow.context.keys import keys_of
+from oddrow.context.keys import keys_of, tidied
 from oddrow.context.series import SeriesWindows
 from oddrow.context.windows import Context, Readings
 from oddrow.errors import InputError, listed, quoted
@@ -100,8 +100,9 @@ def cells_of(chunk: Chunk, name: str) -> pl.Series:
 
 def _failed(chunk: Chunk, failure: Failure) -> np.ndarray:
     def holds(name: str, values: tuple[str, ...]) -> np.ndarray:
-        texts = as_text(cells_of(chunk, name)).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
-        return texts.is_in(values).fill_null(False).to_numpy()
+        cells = as_text(cells_of(chunk, name))
+        distinct = cells.unique()  # few, in a column of outcomes
+        return cells.is_in(distinct.filter(tidied(distinct).is_in(values)).implode()).fill_null(False).to_numpy()
 
     failed = holds(failure.column, failure.values)
     return failed & ~holds(failure.unless, failure.excuses) if failure.unless else failed

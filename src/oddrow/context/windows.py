@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from oddrow.context.memory import Memory
+from oddrow.context.memory import BLOCK_ROWS, Memory
 from oddrow.maths.params import Params
-
-BLOCK_ROWS = 2**16  # entities are forgotten only at multiples of this, so it does not matter how a table is cut
 
 _WITNESSES = 9  # earlier rows, whose median time shows whether a row's own is wild
 _CLOCK_ROWS = 256  # the table's clock is the latest time among so many rows, so that it can recover from a wrong one
@@ -84,7 +82,7 @@ class Windows(Params, frozen=True, dict=True):
             context["now"][block] = state.filled_forward("now", clock)
             context["measures"][block] = self.measure(state, readings[block], clock, ranks)
             start, state.rows = block.stop, state.rows + len(ranks)
-            if state.rows % BLOCK_ROWS == 0:
+            if state.rows % BLOCK_ROWS == 0:  # and only then, so that it does not matter how a table is cut
                 for memory in state.memories.values():
                     memory.forget()
         return context
@@ -92,9 +90,10 @@ class Windows(Params, frozen=True, dict=True):
     def _clock(self, state: State, times: np.ndarray) -> np.ndarray:
         """A late row counts as coming now. A blank or wild time gives NaN."""
         clock, rows = np.full(len(times), np.nan), np.flatnonzero(np.isfinite(times))
-        earlier = pl.Series(state.continued("times", times[rows], _WITNESSES), nan_to_null=True)
-        usual = earlier.rolling_median(_WITNESSES, min_samples=3).to_numpy()[_WITNESSES - 1 : -1]
-        rows = rows[~(np.abs(times[rows] - usual) > self.reach)]
+        earlier = state.continued("times", times[rows], _WITNESSES)
+        if not np.ptp(earlier) <= self.reach:  # otherwise none can be wild, and medians are slow
+            usual = pl.Series(earlier, nan_to_null=True).rolling_median(_WITNESSES, min_samples=3).to_numpy()
+            rows = rows[~(np.abs(times[rows] - usual[_WITNESSES - 1 : -1]) > self.reach)]
         sound = pl.Series(state.continued("sound times", times[rows], _CLOCK_ROWS), nan_to_null=True)
         clock[rows] = sound.rolling_max(_CLOCK_ROWS, min_samples=1).to_numpy()[_CLOCK_ROWS:]
         return clock

@@ -104,7 +104,16 @@ class Job:
         is_vouched = self.is_feedback[rows]
         ordinary[is_vouched] = in_blocks(of_later, features[is_vouched])  # to be learnt just as they will come again
         fitted = self.recipe.fit(
-            Rows(ordinary, self.is_confirmed[rows], is_vouched, anomalies, kinds.after(shown)), rng, self.verbose
+            Rows(
+                ordinary,
+                self.is_confirmed[rows],
+                is_vouched,
+                anomalies,
+                kinds.after(shown),
+                count > 0 and not self.leans_on_method,
+            ),
+            rng,
+            self.verbose,
         )
         return Fit(
             Scorer(scaler, fitted.params, evidence, signal_count=count, shown_signals=shown),

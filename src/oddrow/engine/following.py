@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from oddrow.context.keys import mixed
+from oddrow.context.memory import BLOCK_ROWS
 from oddrow.context.timeline import Timeline
-from oddrow.context.windows import BLOCK_ROWS, Context, Readings, State
+from oddrow.context.windows import Context, Readings, State
 from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.tables.reading import FileTable

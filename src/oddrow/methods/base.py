@@ -33,6 +33,7 @@ class Rows(NamedTuple):
     is_vouched: np.ndarray  # one of a few confirmed rows, each of which was marked so that its like would pass
     anomalies: np.ndarray
     kinds: InputKinds
+    is_assisting: bool = False  # a timeline's signals have the main say, so a coarse, quick model will do
 
 
 @dataclass(frozen=True)

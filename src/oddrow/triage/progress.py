@@ -44,7 +44,9 @@ class Progress:
         arrays = {f"recent//{name}": values for name, values in self.state.recent.items()}
         for owner, memory in self.state.memories.items():
             arrays[f"keys/{owner}/"] = memory.keys
-            arrays |= {f"records/{owner}/{name}": record[memory.slots] for name, record in memory.records.items()}
+            arrays |= {
+                f"records/{owner}/{name}": record.take(memory.slots, axis=1) for name, record in memory.records.items()
+            }
         incidents = list(self.tracker.open.values())
         facts = _Facts(_FORMAT, _digest(self.windows), self.state.rows, self.tracker.opened, incidents)
         text = msgspec.json.encode(facts).decode()

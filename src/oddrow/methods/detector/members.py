@@ -19,7 +19,7 @@ from oddrow.methods.detector.counts import (
     fit_pair_signs,
     ranks_from,
 )
-from oddrow.methods.detector.settings import DIRECTIONS, HALVINGS, RANK, RIDGE
+from oddrow.methods.detector.settings import DIRECTIONS, RANK, RIDGE
 from oddrow.methods.detector.views import View
 
 _DISTANCES = ("centre", "nearest", *(f"core {number}" for number, _ in enumerate(settings.CORE_SHARES, 1)))
@@ -68,25 +68,31 @@ class FittedMembers(NamedTuple):
 
 
 def fit_members(
-    reading: Reading, size: int, is_zero: np.ndarray, is_confirmed: np.ndarray, is_clean: bool, rng: np.random.Generator
+    reading: Reading,
+    size: int,
+    is_zero: np.ndarray,
+    is_confirmed: np.ndarray,
+    is_clean: bool,
+    halvings: int,
+    rng: np.random.Generator,
 ) -> FittedMembers:
     doubted = 0 if is_clean else 1
     cells = fit_cell_signs(reading.bins, size, is_zero, doubted)
     ranks = ranks_from(cells.for_later_rows(reading.bins))
     pairing = Pairing.fit(ranks, size)
     pairs = fit_pair_signs(pairing(reading.bins), doubted)
-    panels = _fit_panels([reading.softened, ranks], is_confirmed, is_clean, rng)
+    panels = _fit_panels([reading.softened, ranks], is_confirmed, is_clean, halvings, rng)
     return FittedMembers(*(Members(one, pairing, other, panels) for one, other in zip(cells, pairs, strict=True)))
 
 
 def _fit_panels(
-    tables: list[np.ndarray], is_confirmed: np.ndarray, is_clean: bool, rng: np.random.Generator
+    tables: list[np.ndarray], is_confirmed: np.ndarray, is_clean: bool, halvings: int, rng: np.random.Generator
 ) -> tuple[Panel, Panel]:
     views = [View.fit(values, rng) for values in tables]
     places = [view(values) for view, values in zip(views, tables, strict=True)]
     least = settings.ROWS_TO_HALVE if is_clean else settings.UNCHECKED_ROWS_TO_HALVE
     panels = []
     for view, each, cores in zip(views, places, fit_cores(places, is_confirmed, least, rng), strict=True):
-        whole, fine = Clouds.fit(each, 0, RIDGE, rng), Clouds.fit(each, HALVINGS, RIDGE, rng, least).narrowed()
+        whole, fine = Clouds.fit(each, 0, RIDGE, rng), Clouds.fit(each, halvings, RIDGE, rng, least).narrowed()
         panels.append(Panel(view, Nearest.of([whole], RANK), Nearest.of([fine, *cores], DIRECTIONS)))
     return panels[0], panels[1]

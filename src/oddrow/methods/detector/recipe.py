@@ -33,7 +33,10 @@ class DetectorRecipe(Recipe):
         reading = columns(ordinary)
         is_zero = _true_zeros(ordinary, rows.kinds.zeros, reading.bins.shape)
         is_clean = self.assume_clean or bool(rows.is_confirmed.all())
-        members, own_members = fit_members(reading, columns.size, is_zero, rows.is_confirmed[chosen], is_clean, rng)
+        halvings = settings.FEW_HALVINGS if rows.is_assisting else settings.HALVINGS
+        members, own_members = fit_members(
+            reading, columns.size, is_zero, rows.is_confirmed[chosen], is_clean, halvings, rng
+        )
         some = ordinary[_spaced(len(ordinary), settings.VOTING_ROWS)]
         standardiser = vote_standardiser(in_blocks(lambda block: own_members.votes(columns(block)), some))
         odd, pardon = columns(rows.anomalies[_spaced(len(rows.anomalies), settings.VOTING_ROWS)]), None

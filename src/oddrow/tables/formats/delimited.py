@@ -118,7 +118,7 @@ class _Reader:
             frame = frame.select(pl.all().replace("", None))
         lines = np.arange(self.line + 1, self.line + 1 + frame.height)
         self.line += frame.height
-        return self._chunk(frame, lines, may_have_commas=has_quotes or dialect.delimiter != ",")
+        return self._chunk(frame, lines, may_have_commas=has_quotes or (dialect.delimiter != "," and b"," in block))
 
     def _by_record(self, block: bytes, is_last: bool) -> Iterator[Chunk]:
         rows: list[list[str]] = []
@@ -216,7 +216,7 @@ class _Reader:
         return self._chunk(pl.DataFrame(cells, dict.fromkeys(self.names, pl.String)), np.array(lines, int))
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:
-        needs_marks = frame.height and (may_have_commas or self.marks.usual == ",")
+        needs_marks = frame.height and (may_have_commas or self.marks.doubt_points or self.marks.usual == ",")
         values = self.marks.apply(frame, except_for=self.lists) if needs_marks else frame
         return Chunk(frame, values, self.source, lines, decimal=self.marks.usual, declared=self.declared)
 
