@@ -153,6 +153,13 @@ def test_any_order_gives_the_result_of_the_sorted_table(model, scores, order):
     assert refitted.incidents(table).drop("peak_at").equals(model.incidents(TUESDAY).drop("peak_at"))
 
 
+def test_a_file_with_its_newest_first_is_scored_as_if_sorted_whatever_the_output(saved, oddrow, scores):
+    TUESDAY.reverse().write_csv("newest.csv")
+    oddrow("score", "model", "newest.csv", "-o", "out.csv")
+    np.testing.assert_array_equal(scores_in(Path("out.csv").read_text()), scores[::-1])
+    assert oddrow("score", "model", "newest.csv").out == Path("out.csv").read_text()
+
+
 def test_rows_a_little_out_of_order_are_taken_as_they_come(model):
     late = TUESDAY.with_columns(pl.col("time") - pl.duration(seconds=pl.int_range(pl.len()) % 7 * 40))
     np.testing.assert_array_equal(model.anomaly_score(late), model.stream().score(late))

@@ -74,7 +74,7 @@ def scan(
     parts = list(score(model, runner_of(rows, decimal=model.dialect.decimal), judged))
     ranked, added = Ranked.of(alarms for alarms, _ in parts), defaultdict(list)
     for alarms, results in parts:
-        incidents = ranked.column(alarms.position, results.to_series(2).to_numpy()).alias(free_incident_name(names))
+        incidents = additions.incidents(results, ranked.members[alarms.position]).alias(free_incident_name(names))
         added[alarms.position[0]].append(results.with_columns(pl.col(pl.String).fill_null(""), incidents))
     if not is_dask:
         return frames.beside(table, rows, pl.concat(added[0]))

@@ -1,5 +1,6 @@
 """Scoring batch after batch, with windows that carry on."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import Incident, Tracker, as_table
 from oddrow.triage.progress import Progress
 
+_MOST_UNREAD = 100_000  # incidents; a caller that wants only scores must not run out of memory
+
 
 class Stream:
     """Rows are taken in the order in which they are given. `state` names a file that `save` or `--state` wrote."""
 
     def __init__(self, model: FittedModel, state: PathLike | None = None) -> None:
-        self.model, self._over = model, list[Incident]()
+        self.model, self._over = model, deque[Incident](maxlen=_MOST_UNREAD)
         self._progress = None
         if model.timeline is not None:
             windows = model.timeline.windows
@@ -44,7 +47,8 @@ class Stream:
 
     def incidents(self, finish: bool = False) -> Any:
         """Those that have ended since the last call; with `finish`, the open ones too. Each comes once."""
-        over, self._over = self._over + (self._tracker.finish() if finish else []), []
+        over = [*self._over, *(self._tracker.finish() if finish else [])]
+        self._over.clear()
         return frames.as_kind_of(self._example, as_table(self.model, over))
 
     def save(self, path: PathLike) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddrow.context.choosing import AUTO
 from oddrow.engine.request import FitRequest, check_label_column
-from oddrow.engine.results import Additions, Explained, Numbering, Output
+from oddrow.engine.results import Additions, Explained, Output
 from oddrow.engine.top import Top
 from oddrow.errors import InputError, quoted
 from oddrow.methods.base import Recipe
@@ -15,7 +15,7 @@ from oddrow.methods.registry import METHODS, choices
 from oddrow.model.calibration import USUAL_RATE
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.labels import LabelRule
-from oddrow.tables.names import column_named, name_key
+from oddrow.tables.names import column_named, free_incident_name, name_key
 from oddrow.tables.reading import FileTable
 from oddrow.tables.writing import Writer, format_of
 
@@ -52,12 +52,14 @@ def top_of(options: Namespace) -> Top | None:
     return None if options.top is None else Top.of(options.top)
 
 
-def output_of(options: Namespace, model: FittedModel, table: FileTable, incidents: Numbering | None = None) -> Output:
+def output_of(options: Namespace, model: FittedModel, table: FileTable, has_incidents: bool = False) -> Output:
     explained: Explained = "none"
     if options.explain or options.explain_all:
         explained = "all" if options.explain_all and not options.only_flagged else "flagged"
-    additions = Additions.after(table.schema.names(), explained, incidents)
+    additions = Additions.after(table.schema.names(), explained)
     columns = pl.Schema({**table.schema, **additions.schema})
+    if has_incidents:
+        columns[free_incident_name(table.schema.names())] = pl.Int64()
     file_format = format_of(options.output, options.format)
     writer = Writer(options.output, file_format, columns, table.headings, escape_formulas=not options.no_escape)
     return Output(model, table.columns, additions, writer, options.only_flagged)

@@ -1,7 +1,12 @@
 """`oddrow scan`."""
 
+import pickle
 from argparse import Namespace
 from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import IO
+
+import polars as pl
 
 from oddrow.cli.describe import describe_columns, warn_of_shortfall
 from oddrow.cli.inputs import open_table, runner_of
@@ -11,7 +16,7 @@ from oddrow.columns.ignored import ENTITY, IDENTIFIER
 from oddrow.columns.schema import Schema
 from oddrow.engine.drift import Drift
 from oddrow.engine.fitting import scan
-from oddrow.engine.scoring import followed, score
+from oddrow.engine.scoring import Scored, score
 from oddrow.errors import counted
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.cells import text_of
@@ -30,32 +35,45 @@ def run(options: Namespace) -> None:
     options.explain = True
     is_written = bool(options.output or options.format)
     format_of(options.output, options.format)
-    with open_table(options, is_read_twice=True) as table:
+    with open_table(options, is_read_twice=True) as table, TemporaryFile() as spool:
         runner = runner_of(options, table)
         model = scan(runner, fit_request(options, table), needs_labels=True)
-        runner = followed(model, runner)
+        output = output_of(options, model, table, has_incidents=True)
         for line in describe_columns(model):
             note(line)
         warn_of_shortfall(model, top)
 
-        def alarms() -> Iterator[Alarms]:
+        def finish(scored: Scored) -> tuple[Scored, Alarms | None, pl.DataFrame | None]:
+            alarms = Alarms.of(model, scored) if is_written or model.timeline else None
+            return scored, alarms, output.frame(scored) if is_written else None
+
+        def all_alarms() -> Iterator[Alarms]:
             nonlocal drift
-            for scored, found in score(model, runner, lambda scored: (scored, Alarms.of(model, scored)), top):
+            for scored, alarms, frame in score(model, runner, finish, top):
                 oddest.add(model, scored)
                 drift += Drift.of(model, scored)
-                yield found
+                if frame is not None:
+                    pickle.dump((scored.chunk.position, frame), spool)
+                if alarms is not None:
+                    yield alarms
 
-        # An incident's number is its rank, which is known only after the last row.
-        ranked = Ranked.of(alarms())
+        # An incident's number is its rank, which is known only after the last row. Until then the rows wait on disk.
+        ranked = Ranked.of(all_alarms())
         if is_written:
-            output = output_of(options, model, table, ranked.column)
-            output.write(score(model, runner, output.encode, top))
+            output.writer.write(output.with_incidents(frame, ranked.members[at]) for at, frame in _unspooled(spool))
         has_one_source = len(table.sources) == 1
     if options.output or not is_written:
         incidents = describe_incidents(model, ranked.incidents[: options.show]) if model.timeline else []
         show([*incidents, *describe_oddest(model, oddest.rows, has_one_source)])
     summary = drift.describe(model, "over the threshold" if top else "flagged")
     note(f"{summary} The alarms make {counted(len(ranked.incidents), 'incident')}." if ranked.incidents else summary)
+
+
+def _unspooled(spool: IO[bytes]) -> Iterator[tuple[tuple[int, int], pl.DataFrame]]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield pickle.load(spool)
 
 
 def describe_incidents(model: FittedModel, incidents: list[Incident]) -> list[str]:

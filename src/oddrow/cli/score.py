@@ -9,7 +9,7 @@ from pathlib import Path
 from oddrow.cli.describe import warn_of_shortfall
 from oddrow.cli.inputs import open_model, open_table, runner_of
 from oddrow.cli.requests import output_of, top_of
-from oddrow.engine.following import Following
+from oddrow.engine.following import Following, OutOfOrderError
 from oddrow.engine.results import Part
 from oddrow.engine.scoring import Scored, score
 from oddrow.errors import InputError, counted, refuse_unless
@@ -24,7 +24,17 @@ from oddrow.triage.progress import Progress
 
 
 def run(options: Namespace) -> None:
-    model, top = open_model(options), top_of(options)
+    model = open_model(options)
+    # A file appears only once it is whole, so its writing can start again. Standard output cannot be taken back.
+    can_start_again = bool(options.output) and (Path(options.output).is_file() or not Path(options.output).exists())
+    try:
+        _score(options, model, can_start_again)
+    except OutOfOrderError:
+        _score(options, model, can_start_again=False)
+
+
+def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> None:
+    top = top_of(options)
     format_of(options.output, options.format)
     with open_table(options, model, is_read_twice=top is not None) as table, ExitStack() as outputs:
         _check_side_files(options, table)
@@ -32,8 +42,9 @@ def run(options: Namespace) -> None:
         # A bar would garble rows that go to the same terminal.
         runner = runner_of(options, table, shows_progress=bool(options.output) or not sys.stdout.isatty())
         progress = outputs.enter_context(_progress(options, model, table))
-        if progress and model.timeline:
-            runner = Following(runner, model.timeline, progress.state)
+        if model.timeline is not None:
+            is_hopeful = can_start_again and top is None and not table.is_live
+            runner = Following(runner, model.timeline, progress.state if progress else None, is_hopeful=is_hopeful)
         tracker = progress.tracker if progress else Tracker()
         write_incidents = outputs.enter_context(_incident_file(options, model, table))
         warn_of_shortfall(model, top)

@@ -145,7 +145,16 @@ def _clock(table: pl.DataFrame, schema: Schema, name: str, is_asked: bool) -> Ti
         return clock if is_timed else None
     clocks = [as_time(one) for one in schema.columns if isinstance(one, Time) or one.why == SINCE_A_START]
     clocks = [one for one in clocks if table[one.name].count() > _MOSTLY_TIMED * table.height]
+    clocks = [one for one in clocks if not _repeats_daily(one, table[one.name])]
     return max(clocks, key=lambda one: (one.since is None, table[one.name].n_unique()), default=None)
+
+
+def _repeats_daily(clock: Time, cells: pl.Series) -> bool:
+    """A time of day alone cannot put the rows of several days in order."""
+    if clock.seen is not None:
+        return False
+    seconds = pl.Series(clock.seconds(cells, str), nan_to_null=True).drop_nulls().to_numpy()
+    return bool(len(seconds) and seconds.min() > DAY and np.ptp(seconds) < DAY and (np.diff(seconds) < -DAY / 24).any())
 
 
 def _in_time_order(table: pl.DataFrame, clock: Time, sampled: float) -> _Rows:

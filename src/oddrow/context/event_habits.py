@@ -219,7 +219,7 @@ class EventHabits(Habits, frozen=True, tag="events"):
         lines = self.surprise(excess.T).T
         has_own_scale = [line.kind in ("failures", "regularity") for line in lines_of(windows)]
         lines[has_own_scale] = np.maximum(excess[has_own_scale], 0)
-        return lines * self.weights[:, None]
+        return lines * self.weights[:, None].astype(np.float32)
 
     def _told(self, windows: EventWindows, context: Context) -> list[list[int]]:
         """For each row, the lines to put into words: one of each kind, over the longest span that tells the story."""

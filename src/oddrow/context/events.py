@@ -16,7 +16,7 @@ from oddrow.context.windows import Context, Readings, State, Windows
 SHORT, MIDDLE, LONG = range(3)
 
 _NEVER = 1e30  # seconds since a row that there has not been
-_FADED = 60.0  # spans, after which nothing is left of a row; exp is slow where its result underflows
+_FADED = 30.0  # spans, after which nothing is left of a row; exp is slow where its result underflows
 _STEADY = 5.0  # a regularity that chance seldom gives
 _LARGEST = 1e30  # of a number, so that it fits a float32
 
@@ -28,6 +28,10 @@ class Measure(NamedTuple):
     who: tuple[int, ...]
     span: int
     what: int = -1
+
+    @property
+    def with_value(self) -> tuple[int, ...]:
+        return tuple(sorted((*self.who, self.what)))
 
 
 class Failure(NamedTuple):
@@ -77,8 +81,6 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
         found += [Measure("rate", pair, span) for span in every_span]
         for what in range(len(actor), len(self.keyed)):
             found += [Measure("fan-out", actor, span, what) for span in every_span]
-            if what not in pair and len(self.by) > 1:
-                found += [Measure("fan-out", pair, span, what) for span in (SHORT, LONG)]
         found += [Measure("fan-out", who, span, 0) for who in others for span in (SHORT, MIDDLE)]
         if self.failure:
             found += [
@@ -120,24 +122,28 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
             entities = joint(keys, who)
             one = state.memories[f"of {who}"].visit(entities, ranks)
             silence = np.fmin(clock - one.previous("clock", clock), _NEVER)
-            return one, np.maximum(silence, 0), entities != BLANK
+            return one, np.maximum(silence, 0).astype(np.float32), entities != BLANK
 
-        def added(measure: Measure) -> np.ndarray:
-            if measure.kind == "fan-out":
-                # A value counts as much as its last use has faded.
-                _, silence, is_filled = visit(tuple(sorted((*measure.who, measure.what))))
-                return (1 - _left(silence, self.spans[measure.span])) * is_filled
-            return readings["numbers"][:, -1] if measure.kind == "failures" else np.ones(len(clock))
+        @cache
+        def left(who: tuple[int, ...], span: int) -> np.ndarray:
+            return _left(visit(who)[1], self.spans[span])
 
-        result, counts = np.empty((self.gap_place + 1, len(clock))), self.measures[:-2]
+        def added(measure: Measure) -> np.ndarray | float:
+            if measure.kind == "fan-out":  # a value counts as much as its last use has faded
+                return (1 - left(measure.with_value, measure.span)) * visit(measure.with_value)[2]
+            return readings["numbers"][:, -1] if measure.kind == "failures" else 1.0
+
+        result, counts = np.empty((self.gap_place + 1, len(clock)), np.float32), self.measures[:-2]
         for who, span in dict.fromkeys((measure.who, measure.span) for measure in counts):
             places = [at for at, measure in enumerate(counts) if (measure.who, measure.span) == (who, span)]
-            (one, silence, is_filled), values = visit(who), np.array([added(counts[at]) for at in places])
-            result[places] = one.summed(f"span {span}", values, _left(silence, self.spans[span])) * is_filled
+            for place in places:
+                result[place] = added(counts[place])
+            one, _, is_filled = visit(who)
+            result[places] = one.summed(f"span {span}", result[places], left(who, span)) * is_filled
         for place, measure in enumerate(counts):
             if measure.kind == "fan-out" and measure.span != SHORT:
                 # Long after a scan its host still has a wide fan-out, but a row that repeats a value is no part of it.
-                _, silence, is_filled = visit(tuple(sorted((*measure.who, measure.what))))
+                _, silence, is_filled = visit(measure.with_value)
                 result[place] *= is_filled & (silence > self.spans[LONG])
         one, silence, is_filled = visit(self.pair)
         regularity, pause = self._regularity(one, readings)
@@ -149,7 +155,7 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
 
         The mean is geometric, so a few other rows among the beats do not hide them.
         """
-        gaps = np.abs(readings["time"] - pair.previous("time", readings["time"]))
+        gaps = np.abs(readings["time"] - pair.previous("time", readings["time"])).clip(max=_NEVER).astype(np.float32)
         is_pause = gaps > max(2 * self.resolution, self.spans[SHORT] / self.pauses_in_span)
         pause = pair.latest("pause", np.where(is_pause, gaps, np.nan)[None])[0]
         change = np.abs(np.log(pause / pair.previous("pause before", pause)))
@@ -159,7 +165,7 @@ class EventWindows(Windows, frozen=True, dict=True, tag="events"):
         # Coarse times make gaps look more alike than they are.
         likeness = np.where(counts, -np.log(np.minimum(change + self.least_change + self.resolution / pause / 2, 1)), 0)
         kept = np.where(counts, 1 - 1 / self.rhythm_rows, 1.0)
-        terms = np.array([counts, likeness, np.where(counts, np.log(pause), 0)])
+        terms = np.array([counts, likeness, np.where(counts, np.log(pause), 0)], np.float32)
         number, total, log_pauses = pair.summed("rhythm", terms, kept)
         usual_pause = np.exp(log_pauses / np.maximum(number, 1))
         lasted = number * usual_pause  # keep-alives beat for minutes, and beacons for hours

@@ -26,14 +26,15 @@ class Memory:
         order, owners = (ordered & _ROW_BITS).astype(np.intp), ordered & ~_ROW_BITS
         starts = np.flatnonzero(np.r_[True, owners[1:] != owners[:-1]])
         visit = Visit(self, self._slots_of(owners[starts]), order, starts)
-        visit.remember("rank", ranks)
+        self.record("rank", ranks[None], 0)[0, visit.slots] = ranks[visit.last_rows]
         return visit
 
-    def record(self, name: str, width: int, start: float) -> np.ndarray:
-        """(width, slots), with a place for each slot in use. A new one holds `start`."""
-        record = self.records.get(name, np.zeros((width, 0)))
+    def record(self, name: str, like: np.ndarray, start: float) -> np.ndarray:
+        """For values such as `like`, (width, rows), with a place for each slot in use. A new one holds `start`."""
+        record = self.records.get(name, like[:, :0])
         if record.shape[1] < len(self.keys):
-            grown = self.records[name] = np.full((width, min(2 * len(self.keys), MOST_ENTITIES + BLOCK_ROWS)), start)
+            size = min(2 * len(self.keys), MOST_ENTITIES + BLOCK_ROWS)
+            grown = self.records[name] = np.full((len(like), size), start, like.dtype)
             grown[:, : record.shape[1]] = record
         return self.records[name]
 
@@ -77,13 +78,10 @@ class Visit:
         self.sources[is_row], self.sources[self.heads] = order, count + np.arange(len(starts))
         self.last_rows = self.sources[self.tails]
 
-    def remember(self, name: str, values: np.ndarray) -> None:
-        self.memory.record(name, 1, np.nan)[0, self.slots] = values[self.last_rows]
-
     def previous(self, name: str, values: np.ndarray) -> np.ndarray:
         """The values, (rows,) or (width, rows), in the entity's row before; NaN for its first row."""
         columns = np.atleast_2d(values)
-        record = self.memory.record(name, len(columns), np.nan)
+        record = self.memory.record(name, columns, np.nan)
         result = self._with_remembered(columns, record).take(self.sources[self.places - 1], axis=1)
         self._store(record, columns.take(self.last_rows, axis=1))
         return result.reshape(values.shape)
@@ -91,18 +89,19 @@ class Visit:
     def summed(self, name: str, values: np.ndarray, kept: np.ndarray | float) -> np.ndarray:
         """Each row's finite `values`, (width, rows), plus the share `kept` of the sum at the entity's row before."""
         # The recurrence is a bidiagonal system, which LAPACK solves in one pass. SciPy is slow to import.
-        from scipy.linalg.lapack import dtbtrs
+        from scipy.linalg.lapack import dtbtrs, stbtrs
 
-        record, bands = self.memory.record(name, len(values), 0.0), np.zeros((2, len(self.sources)), order="F")
+        record, bands = self.memory.record(name, values, 0.0), np.zeros((2, len(self.sources)), values.dtype, "F")
+        solve = stbtrs if values.dtype == np.float32 else dtbtrs
         bands[0][self.places] = -kept
         line = self._with_remembered(values, record).take(self.sources, axis=1)
-        sums = dtbtrs(bands, line.T, uplo="U", trans="T", diag="U", overwrite_b=True)[0].T
+        sums = solve(bands, line.T, uplo="U", trans="T", diag="U", overwrite_b=True)[0].T
         self._store(record, sums.take(self.tails, axis=1))
         return sums.take(self.places, axis=1)
 
     def latest(self, name: str, values: np.ndarray) -> np.ndarray:
         """The entity's last values, (width, rows), that were not NaN, the row's own included."""
-        record = self.memory.record(name, len(values), np.nan)
+        record = self.memory.record(name, values, np.nan)
         if np.isnan(values).any():
             line = self._with_remembered(values, record).take(self.sources, axis=1)
             filled = np.where(np.isnan(line), 0, np.arange(line.shape[1]))

@@ -61,7 +61,7 @@ class SeriesWindows(Windows, frozen=True, dict=True, tag="series"):
         longer_span = self.spans[1]
         noise = mean("noise", np.abs(level - before), longer_span)
         swing = np.sqrt(mean("swing", (level - means[1]) ** 2, longer_span))
-        count = machine.summed("readings", is_read, 1.0)
+        count = machine.summed("readings", is_read.astype(float), 1.0)
         noise[count < self.fewest_steps] = swing[count < self.fewest_steps] = np.nan
         moved_at = machine.latest("moved at", np.where(has_begun & (level != before), count, np.nan))
         tracks = level, *means, noise, swing, count - moved_at, level - before

@@ -1,7 +1,7 @@
 """Giving each chunk the context of its rows, as if the whole table had come in time order."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import polars as pl
 
 from oddrow.context.keys import mixed
 from oddrow.context.memory import BLOCK_ROWS
+from oddrow.context.order import OrderCheck, is_in_order, time_order
 from oddrow.context.timeline import Timeline
 from oddrow.context.windows import Context, Readings, State
 from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work
@@ -20,11 +20,9 @@ from oddrow.maths.fingerprints import fingerprints
 from oddrow.tables.reading import FileTable
 from oddrow.tables.source import Chunk, Dialect
 
-_LOOKED_AT = 50_000  # times, evenly spaced, that show whether a table is in order
-_WITNESSES = 9  # rows whose median is the table's clock, which a wild time then cannot move
-_LATE, _LATE_IF_BRIEF = 3600.0, 0.1  # seconds, or this share of the table's span; Zeek's rows are seldom later
-_MOST_LATE = 0.05  # of the rows
-_NEWEST_FIRST = 4  # times as many steps back as forward
+
+class OutOfOrderError(Exception):
+    """A table that was hoped to be in order was not, so what came of it is void."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Following:
     timeline: Timeline
     state: State | None = None  # to go on from, and to move on
     as_they_come: bool = False  # whatever the rows' order
+    is_hopeful: bool = False  # check the order along the way, which saves a reading but may raise OutOfOrderError
     is_copy: Callable[[Chunk], np.ndarray] | None = None  # rows that may repeat others, and then count only once
     shelf: Shelf | None = None  # the context, if it has been gathered already
 
@@ -88,13 +87,16 @@ class Following:
             rows = order[start : start + BLOCK_ROWS]
             context[rows] = timeline.windows.step(state, readings[rows])
         context[are_copies] = context[originals[are_copies]]
+        if isinstance(context, np.memmap):
+            context.flush()  # for workers on other machines
         return Shelf(Spans.of(sizes), kind, path or context)
 
     @cached_property
     def _flows(self) -> bool:
         if not isinstance(self.runner, Local) or self.is_copy:
             return False
-        return self.as_they_come or self.table.is_live or is_in_order(self.runner.each(self.timeline.times, "Ordering"))
+        is_trusted = self.as_they_come or self.is_hopeful or self.table.is_live
+        return is_trusted or is_in_order(self.runner.each(self.timeline.times, "Ordering"))
 
     @contextmanager
     def _prepared[Result](self, work: Work[Result]) -> Iterator[tuple[Runner, Work[Result]]]:
@@ -103,7 +105,10 @@ class Following:
             return
         if self._flows:
             assert isinstance(self.runner, Local)
-            yield replace(self.runner, table=_Flowing(self.table, self.timeline, self.state or State())), work
+            yield (
+                replace(self.runner, table=_Flowing(self.table, self.timeline, self.state or State(), self.is_hopeful)),
+                work,
+            )
             return
         with TemporaryDirectory(dir=self.folder, prefix=".oddrow-") as folder:
             shelf = self.gathered(Path(folder, "context") if isinstance(self.table, FileTable) else None)
@@ -132,6 +137,7 @@ class _Flowing:
     table: Table
     timeline: Timeline
     state: State
+    checks_order: bool
 
     @property
     def name(self) -> str:
@@ -150,34 +156,15 @@ class _Flowing:
         return self.table.is_live
 
     def chunks(self) -> Iterator[Chunk]:
+        check = OrderCheck()
         for chunk in self.table.chunks():
-            self.state.is_settled = False
-            yield replace(chunk, context=self.timeline.windows.step(self.state, self.timeline.read(chunk)))
+            self.state.is_settled, readings = False, self.timeline.read(chunk)
+            if self.checks_order:
+                check.add(readings["time"])
+            yield replace(chunk, context=self.timeline.windows.step(self.state, readings))
             self.state.is_settled = not self.reads_ahead
-
-
-def is_in_order(parts: Iterable[np.ndarray]) -> bool:
-    """Whether few rows come much later than their time. The answer does not depend on how the times are cut."""
-    times, seen, step = np.zeros(0), 0, 1
-    for part in parts:
-        part = part[np.isfinite(part)]
-        times, seen = np.r_[times, part[-seen % step :: step]], seen + len(part)
-        while len(times) > _LOOKED_AT:
-            times, step = times[::2], 2 * step
-    if len(times) < 2:
-        return True
-    clock = np.maximum.accumulate(pl.Series(times).rolling_median(_WITNESSES, min_samples=1, center=True).to_numpy())
-    late = min(_LATE, _LATE_IF_BRIEF * np.ptp(np.quantile(times, [0.05, 0.95], method="nearest")))
-    return bool((clock - times > late).mean() <= _MOST_LATE)
-
-
-def time_order(times: np.ndarray) -> np.ndarray:
-    """Rows of one time keep their order, reversed if the newest come first. A blank stays with its neighbour."""
-    rows, steps = np.arange(len(times)), np.diff(times[np.isfinite(times)])
-    if (steps < 0).sum() > _NEWEST_FIRST * (steps > 0).sum():
-        rows = rows[::-1]
-    filled = pl.Series(times[rows], nan_to_null=True).forward_fill().fill_null(-np.inf).to_numpy()
-    return rows[np.argsort(filled, kind="stable")]
+        if not check.is_in_order:
+            raise OutOfOrderError
 
 
 def _originals(readings: Readings, may_be_copy: np.ndarray) -> np.ndarray:

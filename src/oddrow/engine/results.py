@@ -1,6 +1,6 @@
 """The columns that Oddrow adds to a table, and writing the table with them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,12 +11,11 @@ from oddrow.engine.drift import Drift
 from oddrow.engine.scoring import Scored
 from oddrow.errors import InputError
 from oddrow.model.fitted import FittedModel
-from oddrow.tables.names import free_incident_name, free_result_names
+from oddrow.tables.names import free_result_names
 from oddrow.tables.reading import Columns
 from oddrow.tables.writing import Writer
 
 Explained = Literal["none", "flagged", "all"]
-Numbering = Callable[[tuple[int, int], np.ndarray], pl.Series]  # from a chunk's position and verdicts, to incidents
 Part = tuple[bytes | pl.DataFrame, Drift]
 
 
@@ -26,15 +25,16 @@ class Additions:
 
     schema: pl.Schema
     explained: Explained
-    incidents: Numbering | None
 
     @classmethod
-    def after(cls, names: Sequence[str], explained: Explained, incidents: Numbering | None = None) -> Self:
+    def after(cls, names: Sequence[str], explained: Explained) -> Self:
         types = [pl.Float64(), pl.Float64(), pl.Boolean()] + ([] if explained == "none" else [pl.String()])
-        schema = pl.Schema(zip(free_result_names(names), types, strict=False))
-        if incidents:
-            schema[free_incident_name(names)] = pl.Int64()
-        return cls(schema, explained, incidents)
+        return cls(pl.Schema(zip(free_result_names(names), types, strict=False)), explained)
+
+    def incidents(self, frame: pl.DataFrame, numbers: np.ndarray) -> pl.Series:
+        """For a frame with these columns: the `numbers` at its flagged rows, and null at the others."""
+        blank = pl.repeat(None, frame.height, dtype=pl.Int64, eager=True)
+        return blank.scatter(frame[self.schema.names()[2]].arg_true(), numbers) if len(numbers) else blank
 
     def of(self, model: FittedModel, scored: Scored) -> pl.DataFrame:
         columns = [
@@ -43,8 +43,6 @@ class Additions:
         if self.explained != "none":
             wanted = scored.flagged | (self.explained == "all")
             columns.append(scored.reason_texts(model, wanted))
-        if self.incidents:
-            columns.append(self.incidents(scored.chunk.position, scored.flagged))
         return pl.DataFrame(dict(zip(self.schema, columns, strict=True)))
 
 
@@ -58,10 +56,17 @@ class Output:
     writer: Writer
     only_flagged: bool = False
 
-    def encode(self, scored: Scored) -> Part:
+    def frame(self, scored: Scored) -> pl.DataFrame:
         frame = self.columns.aligned(scored.chunk.frame).hstack(self.additions.of(self.model, scored))
-        kept = frame.filter(pl.Series(scored.flagged)) if self.only_flagged else frame
-        return self.writer.encode(kept), Drift.of(self.model, scored)
+        return frame.filter(pl.Series(scored.flagged)) if self.only_flagged else frame
+
+    def encode(self, scored: Scored) -> Part:
+        return self.writer.encode(self.frame(scored)), Drift.of(self.model, scored)
+
+    def with_incidents(self, frame: pl.DataFrame, numbers: np.ndarray) -> bytes | pl.DataFrame:
+        """Encoded, for a writer whose last column is for them."""
+        incidents = self.additions.incidents(frame, numbers).alias(self.writer.columns.names()[-1])
+        return self.writer.encode(frame.with_columns(incidents))
 
     def write(self, parts: Iterable[Part]) -> Drift:
         total = Drift()

@@ -1,5 +1,6 @@
 """Putting measures of any unit on one scale: a value that one row in exp(s) exceeds has surprise s."""
 
+from itertools import pairwise
 from typing import Annotated, Self
 
 import numpy as np
@@ -28,12 +29,13 @@ class Surprise(Params, frozen=True):
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(rows, measures), in and out."""
-        result = np.empty(values.shape[::-1])
-        for at, (column, knots) in enumerate(zip(values.T, self.knots, strict=True)):
-            result[at] = np.interp(column, knots, self.levels)
-            beyond = np.flatnonzero(column > knots[-1])
-            result[at, beyond] += self.bend * np.log1p((column[beyond] - knots[-1]) / self.slopes[at] / self.bend)
+        result = np.empty(values.shape[::-1], values.dtype)
+        for line, column, knots, slope in zip(result, values.T, self.knots, self.slopes.tolist(), strict=True):
+            # A sum of ramps, which is several times quicker than np.interp.
+            line[:] = self.bend * np.log1p(np.maximum(column - float(knots[-1]), 0) / (slope * self.bend))
+            for (low, high), rise in zip(pairwise(knots.tolist()), np.diff(self.levels).tolist(), strict=True):
+                line += (np.minimum(np.maximum(column, low), high) - low) * (rise / (high - low))
         return result.T
 
     def is_consistent(self) -> bool:
-        return bool((self.slopes > 0).all() and (np.diff(self.knots) >= 0).all() and self.bend > 0)
+        return bool((self.slopes > 0).all() and (np.diff(self.knots) > 0).all() and self.bend > 0)

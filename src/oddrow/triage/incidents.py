@@ -149,11 +149,6 @@ class Ranked:
             places[incident.number], incident.number = place, place
         return cls(incidents, {position: places[numbers] for position, numbers in (tracker.members or {}).items()})
 
-    def column(self, position: tuple[int, int], flagged: np.ndarray) -> pl.Series:
-        """For the chunk at this position: each row's incident, or null."""
-        blank = pl.repeat(None, len(flagged), dtype=pl.Int64, eager=True)
-        return blank.scatter(np.flatnonzero(flagged), self.members[position]) if flagged.any() else blank
-
 
 def by_weight(incidents: Iterable[Incident]) -> list[Incident]:
     return sorted(incidents, key=lambda incident: (-incident.weight, incident.number))
