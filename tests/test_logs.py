@@ -2,6 +2,7 @@
 
 import json
 import signal
+import warnings
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from samples import flows, logins, quick
 
 import oddrow as package
@@ -56,7 +59,7 @@ def test_dates_that_are_no_timeline_leave_the_rows_independent():
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("choices", "words"),
     [
         ({"time": "user"}, "'user' does not hold times"),
         ({"time": "when"}, "no column 'when'"),
@@ -65,9 +68,9 @@ def test_dates_that_are_no_timeline_leave_the_rows_independent():
         ({"by": ["user"]}, "by needs time"),
     ],
 )
-def test_a_wrong_choice_is_refused(settings, words):
+def test_a_wrong_choice_is_refused(choices, words):
     with pytest.raises(InputError, match=words):
-        quick(Detector, **settings).fit(MONDAY[:200])
+        quick(Detector, **choices).fit(MONDAY[:200])
 
 
 def test_guessing_is_one_incident_in_words_and_the_rate_holds(model, scores):
@@ -282,3 +285,36 @@ def test_without_a_time_rows_with_like_reasons_are_one_incident():
     assert scored["incident_2"].is_not_null().equals(scored["is_anomaly"], check_names=False)
     commonest = scored.tail(12).group_by("label").agg(pl.col("incident_2").mode().first())
     assert commonest["incident_2"].n_unique() == 2
+
+
+def test_times_of_day_that_start_again_are_no_timeline():
+    table = pl.concat([MONDAY[::8], TUESDAY[::8].drop("label")]).with_columns(pl.col("time").dt.to_string("%H:%M:%S"))
+    assert quick(Detector, time="auto").fit(table).model_.timeline is None
+
+
+@settings(max_examples=12)
+@given(st.data())
+def test_any_small_table_in_time_scores_finitely_or_is_refused(tmp_path_factory, data):
+    count = data.draw(st.sampled_from([2, 3, 7, 45]))
+
+    def column(*values):
+        return data.draw(st.lists(st.sampled_from(values), min_size=count, max_size=count))
+
+    steps = column(*data.draw(st.sampled_from([(60,), (0,), (0, 1, 86_400, -500), (60, 60, 60, np.nan)])))
+    table = {
+        "ts": 1.7e9 + np.nancumsum(steps) + np.multiply(steps, 0),
+        "host": column("a", "a", "b", None),
+        "peer": column("x", "y"),
+        "size": column(*data.draw(st.sampled_from([(1.0,), (0.0, 2.5, None), (1e308, -1e308, 1.0, np.inf), (None,)]))),
+    }
+    by, path = data.draw(st.sampled_from([[], ["host"], ["host", "peer"]])), tmp_path_factory.mktemp("any") / "model"
+    with warnings.catch_warnings(action="ignore", category=package.OddrowWarning):
+        try:
+            scanned = package.scan(table, time="ts", by=by)
+            quick(Detector, time="ts", by=by).fit(table).save(path)
+        except package.OddrowError:
+            return
+    loaded = package.Model.load(path)
+    assert np.isfinite([scanned["anomaly_score"], loaded.anomaly_score(table)]).all()
+    assert all(loaded.reasons(table, only_flagged=False))
+    assert loaded.incidents(table)["rows"].sum() == (loaded.predict(table) == -1).sum()

@@ -59,9 +59,14 @@ from pathlib import Path
 from oddrow.cli.main import main
 for model in sys.argv[1:]:
     assert main(["score", model, str(Path(model).with_name("rows.csv")), "--explain", "-o", "out.csv"]) == 0
-assert not {"jax", "sklearn", "scipy", "pandas", "narwhals"} & set(sys.modules)
+    assert not {"jax", "sklearn", "pandas", "narwhals"} & set(sys.modules)
+    assert "scipy" not in sys.modules or Path(model).parent.name in ("log", "series")  # for their windows
 """
-    subprocess.run([sys.executable, "-c", script, *MODELS], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, *sorted(MODELS, key=lambda path: path.parent.name in ("log", "series"))],
+        cwd=tmp_path,
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("number", range(1, store.FORMAT + 1))

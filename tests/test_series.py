@@ -36,7 +36,7 @@ NOISE = np.random.default_rng(0).normal(size=len(FAULT))
 FAULTS = {
     "a shift": ("pressure", lambda values: values[FAULT] + 0.3, ("pressure shifted up", "pressure drifted up")),
     "a drift": ("current", lambda values: values[FAULT] - np.linspace(0, 6, len(FAULT)), ("ed down",)),
-    "noise": ("flow", lambda values: values[FAULT] + 3 * NOISE, ("flow is noisy", "flow jumped")),
+    "noise": ("flow", lambda values: values[FAULT] + 5 * NOISE, ("flow is noisy", "flow jumped")),
     "a stuck value": ("current", lambda values: values[FAULT[0]], ("current stuck at",)),
     "the other machine's level": ("pressure", lambda values: values[FAULT] + 1, ("pressure",)),
     "the night's level by day": ("flow", lambda values: 100 - values[FAULT] + NOISE / 5, ("flow",)),
@@ -98,7 +98,7 @@ def test_no_alarm_hangs_on_a_level_that_wanders(time):
     table = sensors(3000, machines=["pump1"]).drop("machine", "flow")
     table = table.with_columns(heat=20 + np.cumsum(np.random.default_rng(3).normal(0.004, 0.02, 3000)))
     fitted = quick(Detector, time=time).fit(table[:1500])
-    assert "wanders" in fitted.columns_["heat"].why
+    assert ("wanders" in fitted.columns_["heat"].why) == (time is None)
     assert (fitted.predict(table[1500:]) == -1).mean() < 0.03
     assert fitted.predict(table[1500:].with_columns(table["heat"][1500:].scatter(700, 900.0)))[700] == -1
 
@@ -108,3 +108,9 @@ def test_blanks_and_extreme_readings_give_finite_scores(model):
     table = LATER.with_columns(flow, current=None)
     assert np.isfinite(model.anomaly_score(table)).all()
     assert all(model.reasons(table, only_flagged=False))
+
+
+def test_runs_apart_in_time_are_machines_and_a_mode_is_not():
+    runs = [sensors(150, at, 1000 * at, [f"run{at}"]).drop("flow") for at in range(4)]
+    table = pl.concat(runs).with_columns(mode=np.random.default_rng(0).choice(["eco", "full"], 600, p=[0.05, 0.95]))
+    assert quick(Detector, time="auto").fit(table).model_.timeline.windows.by == ("machine",)

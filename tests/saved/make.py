@@ -16,7 +16,7 @@ import polars as pl
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from samples import NETWORKS, correlated, flows, quick
+from samples import NETWORKS, correlated, flows, logins, quick, sensors
 
 from oddrow import DVAGMM, ComplementaryVAE, Detector, baselines, load, read_table
 from oddrow.model.store import FORMAT
@@ -191,6 +191,19 @@ def requests():
     return table(200, seed=0).write_csv(), rows.write_csv(), {"detector": in_python(Detector)}
 
 
+def log():
+    """Events in time, with an attack among the rows."""
+    rows = logins(seed=1, day=1, attack=True).drop("label")
+    start = rows["user"].index_of("try0") - 10
+    return logins(300).drop("label").write_csv(), rows[start : start + 40].write_csv(), {"detector": by_command()}
+
+
+def series():
+    """Two machines with a daily rhythm, and a stuck sensor among the rows."""
+    rows = sensors(25, seed=1, start=500).with_columns(current=12.0)
+    return sensors(500).write_csv(), rows.write_csv(), {"detector": by_command()}
+
+
 def results_of(path):
     model, rows = load(path), read_table(path.parent / "rows.csv")
     blame = model.explain(rows).to_numpy()
@@ -219,7 +232,7 @@ def record(folder):
 
 
 def main(root, scratch):
-    for table in (connections, wide, very_wide, ledger, spellings, categories, requests):
+    for table in (connections, wide, very_wide, ledger, spellings, categories, requests, log, series):
         folder = root / table.__name__.replace("_", "-")
         if folder.exists():
             continue

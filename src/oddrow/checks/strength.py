@@ -30,6 +30,11 @@ class Lift(Params, frozen=True):
     steepness: float = 0.0  # reaches, for each further factor of e in strength
     nudge: float = 0.01  # the same, but added to any score, which then keeps rising where a method's has levelled off
 
+    def narrowed(self, width: float) -> Lift:
+        """The same from strength 1 on, but with the floor among the plainest rows at strength 1 − `width`."""
+        reach = self.reach / width
+        return Lift(self.plain + self.reach - reach, self.unit, reach, self.steepness * width, self.nudge * width)
+
     def __call__(self, scores: Array, strengths: Array) -> Array:
         xp, strengths = namespace(scores), strengths / self.unit
         steps = xp.minimum(strengths, 1.0) + self.steepness * xp.log(xp.maximum(strengths, 1.0))

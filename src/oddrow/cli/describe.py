@@ -9,7 +9,7 @@ from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
 from oddrow.terminal import tabulated
 
-_ROLES = {NOISE: "noise", WANDERS: "number, with no fixed level", ENTITY: "entity"}  # by why
+_ROLES = {NOISE: "noise", WANDERS: "wandering number", ENTITY: "entity"}  # by why
 
 
 def describe_training(model: FittedModel) -> list[str]:

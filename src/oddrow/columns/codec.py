@@ -17,7 +17,7 @@ from oddrow.maths.arrays import Array
 UNSEEN = -1.0  # the feature of a category's value, or of a word among booleans, that training never showed
 AS_ASKED = "as asked"
 NOISE = "noise: it goes with no other column, so only its own rare or wild values count"
-WANDERS = "its level wanders, or differs by machine, so a cell alone is wrong only if it is wild"
+WANDERS = "its level wanders over time, so only a wild value counts"
 _CALLED_RARE, _RARER = 0.005, 5  # of all rows; and how many times rarer than the commonest value
 
 Range = Sequence[float]  # its two ends

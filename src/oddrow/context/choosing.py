@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -34,6 +35,8 @@ _FOLLOWS = 0.5  # the rank correlation of consecutive readings, from which a col
 _FEWEST_READINGS = 20  # of a machine, on average
 _FEWEST_RETURNS = 0.05  # the share of rows whose entity has been seen before
 _MOST_WATCHED, _MOST_AMOUNTS, _MOST_TRIED, _FEW_VALUES = 2, 8, 6, 20
+_BREAK, _BREAK_COST = 10, 200  # steps in a gap that breaks a series; and its cost, beside that of a usual step
+_COLUMN_COST = 1.05  # each column that names machines must make the series smoother by this
 _SERIES_PERIOD = 32  # steps
 _FEWEST_PERIODS = 8  # in a table, for it to be given slower spans
 # From the quickest. The first that suits the entities' pace is taken.
@@ -44,7 +47,20 @@ _ACTORS |= {"saddr", "srcip", "remote", "employee", "member", "login", "cardhold
 _PARTNERS = {"dst", "dest", "destination", "resp", "server", "target", "merchant", "vendor", "supplier", "recipient"}
 _PARTNERS |= {"daddr", "dstip", "payee", "receiver"}
 _MACHINES = {"host", "hostname", "machine", "device", "sensor", "node", "computer", "ip", "meter", "station", "unit"}
-_NOT_ENTITIES = {"type", "kind", "agent", "country", "category", "class", "status", "group", "port", "sport", "dport"}
+_NOT_ENTITIES = {
+    "type",
+    "kind",
+    "agent",
+    "country",
+    "category",
+    "class",
+    "status",
+    "group",
+    "port",
+    "p",
+    "sport",
+    "dport",
+}
 
 
 @dataclass(frozen=True)
@@ -166,32 +182,44 @@ def _in_time_order(table: pl.DataFrame, clock: Time, sampled: float) -> _Rows:
 def _as_series(
     rows: _Rows, columns: list[Codec], named: tuple[str, ...] | None, is_asked: bool
 ) -> SeriesWindows | None:
-    """A series has numbers, and machines whose readings come at a steady step or follow on from each other."""
+    """Of the ways to split the rows among machines, the one that gives the smoothest series, if any gives one."""
     numbers = [column for column in columns if isinstance(column, Number)]
     categories = [one.name for one in columns if isinstance(one, Category) and len(one.values) > 1][:_MOST_TRIED]
-    counters = [one.name for one in numbers if _MACHINES.intersection(words_of(one.name)[-1:])]
-    pairs = [(first, second) for at, first in enumerate(categories) for second in categories[at + 1 :]]
-    choices = [named] if named is not None else [(), *((name,) for name in categories + counters), *pairs]
-    best: tuple[float, SeriesWindows] | None = None
-    for by in choices if numbers else ():
-        readings, gaps = [one for one in numbers if one.name not in by], rows.gaps(by)
-        machines = len(rows.times) - len(gaps)
-        if not readings or len(rows.times) < _FEWEST_READINGS * machines or (gaps == 0).mean() > _MOST_TIES:
-            continue
-        # In a sample, only the shortest gaps are single steps.
-        step = float(np.quantile(gaps[gaps > 0], rows.sampled / 2))
-        is_steady = (np.abs(gaps - step) <= _STEP_SLACK * step).mean() > _STEADY * rows.sampled
-        roughness, follows = _continuity(rows, by, readings)
-        has_only_readings = 2 * len(readings) > len(columns) - len(by)
+    numbered = [one.name for one in numbers if words_of(one.name)[-1] in _MACHINES]
+    choices = [(), *((name,) for name in categories + numbered), *combinations(categories, 2)]
+    found = [
+        series
+        for by in (choices if named is None else [named])
+        if (series := _split_by(rows, by, [one for one in columns if one.name not in by], is_asked))
+    ]
+    return min(found, key=lambda series: series[0])[1] if found else None
+
+
+def _split_by(
+    rows: _Rows, by: tuple[str, ...], columns: list[Codec], is_asked: bool
+) -> tuple[float, SeriesWindows] | None:
+    """A series has numbers, which come at a steady step or follow on from each other. The float is its roughness."""
+    readings = [column for column in columns if isinstance(column, Number)]
+    if not readings:
+        return None
+    gaps = rows.gaps(by)
+    machines = len(rows.times) - len(gaps)
+    if not len(gaps) or len(rows.times) < _FEWEST_READINGS * machines or (gaps == 0).mean() > _MOST_TIES:
+        return None
+    step = float(np.quantile(gaps[gaps > 0], rows.sampled / 2))  # in a sample, only the shortest gaps are single steps
+    is_steady = (np.abs(gaps - step) <= _STEP_SLACK * step).mean() > _STEADY * rows.sampled
+    roughness, follows = _continuity(rows, by, readings)
+    is_mostly_readings = 2 * len(readings) > len(columns)
+    if is_steady:
         # A date for each row, as a register has, does not make its rows readings.
-        if (is_steady and (follows or is_asked or (step < DAY and has_only_readings))) or (
-            follows and has_only_readings
-        ):
-            # Each further column must earn its place, and a steady step is worth more than any smoothness.
-            cost = roughness * 1.02 ** len(by) + (not is_steady) * 1e3
-            if best is None or cost < best[0]:
-                best = cost, _series_windows(rows, by, readings, step)
-    return best and best[1]
+        is_series = follows or is_asked or (step < DAY and is_mostly_readings)
+    else:
+        is_series = follows and is_mostly_readings
+    if not is_series:
+        return None
+    breaks = np.mean((gaps == 0) | (gaps > _BREAK * step / rows.sampled))
+    cost = roughness * _COLUMN_COST ** len(by) * (1 + _BREAK_COST * breaks) * (1 if is_steady else _BREAK_COST)
+    return cost, _series_windows(rows, by, readings, step)
 
 
 def _series_windows(rows: _Rows, by: tuple[str, ...], numbers: list[Number], step: float) -> SeriesWindows:

@@ -33,9 +33,9 @@ class Machine(Params, frozen=True):
 class SeriesHabits(Habits, frozen=True, tag="series"):
     keys: Annotated[Array, "machines"]  # sorted, as signed numbers
     machines: tuple[Machine, ...]  # and a last one for any other machine, from the rows of all
-    weights: tuple[float, ...] = (0.5, 2.0, 0.5, 0.5, 1.0, 1.0, 0.5)  # of the views
+    weights: tuple[float, ...] = (0.5, 2.5, 0.5, 0.5, 1.25, 0.5, 0.5)  # of the views
     limit_weights: tuple[float, ...] = (15.0, 15.0, 30.0, 30.0)  # the most that passing each limit can add
-    allowances: tuple[float, ...] = (1.5, 2.0, 2.0, 2.0)  # times the most in training, where each limit lies
+    allowances: tuple[float, ...] = (1.5, 1.5, 2.0, 2.0)  # times the most in training, where each limit lies
     fewest_unchanged: float = 5.0  # readings added to the longest run, as chance can beat a short record
     least_distance: float = 0.3  # added before the logarithm: being very near the centre means nothing
     least_spread: float = 0.05
@@ -156,7 +156,7 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         return np.array(self.limit_weights)[:, None] * np.tanh(np.log(np.maximum(ratios, 1)))
 
     def _signals(self, excess: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        held = np.minimum(excess, np.maximum(excess[0], 0) + self.lead)
+        held = np.minimum(excess, excess[0] + self.lead)
         return np.r_[np.array(self.weights)[:, None] * np.logaddexp(0, held), limits].T
 
     def _strengths(self, norms: MachineNorms, rows: Rows, excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

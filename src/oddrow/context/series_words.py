@@ -5,7 +5,7 @@ import numpy as np
 from oddrow.columns.amounts import amount, length_of_time
 from oddrow.context.habits import Remark
 from oddrow.context.series import SeriesWindows, Track
-from oddrow.context.series_norms import LIMITS, VIEWS, MachineNorms, Rows, rhythm_at
+from oddrow.context.series_norms import LIMITS, VIEWS, MachineNorms, Rows
 
 _DEVIATIONS = 2.5  # on each side of a usual range
 _DIGITS = range(3, 8)
@@ -30,7 +30,7 @@ def ranges(norms: MachineNorms, rows: Rows, at: int, columns: np.ndarray) -> np.
     ends = norms.centres[at, columns] + np.array([[-_DEVIATIONS], [_DEVIATIONS]]) * norms.spreads[at, columns]
     if view.is_size:
         return np.r_[[tracks[view.track]], np.maximum(np.exp(ends) - norms.quiet[columns], 0)]
-    base = rhythm_at(norms.rhythm, rows.times)[each, columns] if view.less is None else tracks[view.less]
+    base = norms.rhythms[view.track](rows.times)[each, columns] if view.less is None else tracks[view.less]
     return np.r_[[tracks[view.track]], base + ends]
 
 

@@ -17,6 +17,7 @@ _FOR_CELLS, _FOR_CELLS_IN_TIME = 0.4 * USUAL_RATE, 0.15 * USUAL_RATE  # in time,
 _PLAIN = 0.05  # the quantile of the scores at which a row is among the plainest
 _LEAST_REACH = 0.01  # of the spread of shaken rows' scores, for a table whose own rows all score alike
 _STEEPNESS_IN_TIME = 0.3  # so that one wild cell is flagged, but does not outrank a scan
+_NEARLY_AN_ALARM = 0.25  # in a series, a milder cell, such as a blank, must not outrank a fault's first signs
 # The say of the method beside the signals: in a log, in a series, and if it has labels or was chosen.
 _EVENT_WEIGHT, _SERIES_WEIGHT, _LEANING_WEIGHT = 0.6, 0.25, 2.0
 # A few stretches show only a few of the ways in which normal rows change, so later rows get this much more room.
@@ -45,6 +46,8 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
     # Labels say which rows the user wants first. Errors of other kinds are then flagged, but do not outrank those.
     steepness = 0.0 if job.has_labels else 1.0 if blend is None else _STEEPNESS_IN_TIME
     lift = _lift(held, is_normal, steepness, _FOR_CELLS if blend is None else _FOR_CELLS_IN_TIME)
+    if job.timeline is not None and job.timeline.is_series:
+        lift = lift.narrowed(_NEARLY_AN_ALARM)
     scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
     calibration = Calibration.of(scores[is_normal], rate, is_estimate, will_come_again=bool(held.folds))
     return Verdicts(lift, scores, calibration, blend)

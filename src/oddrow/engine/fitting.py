@@ -120,7 +120,7 @@ def _annotated(job: Job) -> Schema:
     for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
         if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < MANY_VALUES:
             columns[position] = msgspec.structs.replace(column, why=NOISE)
-        elif np.broadcast_to(job.wanders, len(job.is_noise))[list(slots)].all():
+        elif job.timeline is None and np.broadcast_to(job.wanders, len(job.is_noise))[list(slots)].all():
             columns[position] = msgspec.structs.replace(column, why=WANDERS)
     return replace(schema, columns=tuple(columns))
 

@@ -62,7 +62,8 @@ class Job:
     pairs: list[Pair]  # of a number and the category that sets its usual size
     verbose: bool
     pace: Pace | None = None  # of the rows in `features`, if they have an order in time
-    wanders: np.ndarray | bool = False  # for each feature
+    wanders: np.ndarray | bool = False  # for each feature; such a one is no input
+    is_excused: np.ndarray | bool = False  # for each feature: only a wild value of it is wrong
     timeline: FittedTimeline | None = None
 
     @property
@@ -86,7 +87,7 @@ class Job:
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
         rows, count = self._teachers(rows), self.signal_count
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        allowances = (_WANDERING_ALLOWANCE * np.broadcast_to(self.wanders, len(self.is_noise)))[
+        allowances = (_WANDERING_ALLOWANCE * np.broadcast_to(self.is_excused, len(self.is_noise)))[
             : self.schema.number_count
         ]
         known = Known(features[:, count:], self.is_feedback[rows], not is_trusted.all(), self.has_labels, allowances)

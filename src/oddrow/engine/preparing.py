@@ -81,15 +81,19 @@ def prepare(
 
 def _in_time(job: Job, timeline: Timeline, pace: Pace, has_signals: bool = False) -> Job:
     """In a series, no alarm hangs on the level of a column that wanders, unless nothing else is left to judge by."""
-    job = replace(job, pace=pace)
+    job, count = replace(job, pace=pace), job.schema.number_count
     if not timeline.is_series:
         return job
-    wanders, count = find_wandering(job.schema, job.features, pace), job.schema.number_count
-    if has_signals and timeline.windows.by and not job.leans_on_method:
-        wanders[:count] = [feature.is_amount for feature in job.schema.features[:count]]  # from machine to machine
+    is_amount = np.array([feature.is_amount for feature in job.schema.features])
+    differs_by_machine = has_signals and bool(timeline.windows.by) and not job.leans_on_method
+    wanders = is_amount if differs_by_machine else find_wandering(job.schema, job.features, pace)
     if not has_signals and not (job.is_input & ~wanders)[:count].any():
         return job
-    return replace(job, wanders=wanders, pairs=[pair for pair in job.pairs if not wanders[pair.number]])
+    # Signals judge every level, and better than the checks of single cells can.
+    is_excused = is_amount if has_signals else wanders
+    return replace(
+        job, wanders=wanders, is_excused=is_excused, pairs=[one for one in job.pairs if not is_excused[one.number]]
+    )
 
 
 def _surveys(sample: Sample, request: FitRequest, is_deciding: np.ndarray, for_own_rows: bool) -> list[Survey]:
