@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from samples import flows, quick
+from samples import flows, logins, quick
 
 from oddrow import Detector, load
 
@@ -42,6 +42,16 @@ def test_the_commands_give_the_local_results(client, oddrow):
     oddrow("score", "local", "part-*.csv", "-o", "out.parquet", *remote)
     assert pl.read_parquet("out.parquet").height == 1800
     assert not list(Path().glob(".oddrow-*"))
+
+
+def test_files_in_time_give_the_local_model_and_scores(client, oddrow):
+    for day in range(2):
+        logins(400, seed=day, day=day, attack=bool(day)).drop("label").write_csv(f"part-{day}.csv")
+    remote = ("--scheduler", client.scheduler.address)
+    oddrow("fit", "part-*.csv", "-o", "local")
+    oddrow("fit", "part-*.csv", "-o", "remote", *remote)
+    assert Path("local").read_bytes() == Path("remote").read_bytes()
+    assert oddrow("score", "local", "part-*.csv") == oddrow("score", "local", "part-*.csv", *remote)
 
 
 def test_a_workers_refusal_is_one_line(client, oddrow, trained):

@@ -128,12 +128,12 @@ class EventHabits(Habits, frozen=True, tag="events"):
         return is_subject, is_spread | is_of_other
 
     def remarks(self, windows: EventWindows, context: Context, cell_of: CellOf) -> list[list[Remark]]:
-        lines, told = lines_of(windows), self._told(windows, context)
+        lines, (told, is_strong) = lines_of(windows), self._told(windows, context)
         values, usual = self._in_units(windows, context)
         columns = self._oddest_numbers(windows, context)
         rates = {(line.who, line.span): place for place, line in enumerate(lines) if line.kind == "rate"}
 
-        def remark(row: int, place: int, before: int | None) -> Remark:
+        def remark(row: int, place: int, before: list[int]) -> Remark:
             line = lines[place]
             facts = event_words.Facts(
                 cell=lambda name: cell_of(name, row),
@@ -143,17 +143,13 @@ class EventHabits(Habits, frozen=True, tag="events"):
                 pause=float(context["measures"][row, windows.gap_place]),
                 number=windows.numbers[columns[row]] if windows.numbers else "",
             )
-            return event_words.remark(
-                windows, line, facts, is_named=before is not None and lines[before].who == line.who
-            )
+            is_named = any(lines[other].who == line.who for other in before)
+            return event_words.remark(windows, line, facts, is_named)._replace(is_strong=bool(is_strong[row]))
 
-        return [
-            [remark(row, place, places[at - 1] if at else None) for at, place in enumerate(places)]
-            for row, places in enumerate(told)
-        ]
+        return [[remark(row, place, places[:at]) for at, place in enumerate(places)] for row, places in enumerate(told)]
 
     def trace(self, windows: EventWindows, context: Context, peak: int) -> tuple[np.ndarray, Trace]:
-        lines, (told,) = lines_of(windows), self._told(windows, context[[peak]])
+        lines, (told,) = lines_of(windows), self._told(windows, context[[peak]])[0]
         place = next((place for place in told if lines[place].kind != "first use"), 0)
         entities = joint(context["keys"], lines[place].who)
         rows = np.flatnonzero(entities == entities[peak])
@@ -221,8 +217,11 @@ class EventHabits(Habits, frozen=True, tag="events"):
         lines[has_own_scale] = np.maximum(excess[has_own_scale], 0)
         return lines * self.weights[:, None].astype(np.float32)
 
-    def _told(self, windows: EventWindows, context: Context) -> list[list[int]]:
-        """For each row, the lines to put into words: one of each kind, over the longest span that tells the story."""
+    def _told(self, windows: EventWindows, context: Context) -> tuple[list[list[int]], np.ndarray]:
+        """For each row, the lines to put into words, and whether they are strong.
+
+        There is one of each kind, over the longest span that tells the story.
+        """
         lines, excess = lines_of(windows), self._excesses(windows, context)
         strengths = self._weighed(windows, excess) * (excess > _PLAINLY_OVER)
         kinds = {line.kind: [at for at, one in enumerate(lines) if one.kind == line.kind] for line in lines}
@@ -237,7 +236,8 @@ class EventHabits(Habits, frozen=True, tag="events"):
         order = np.argsort(-best, axis=0, kind="stable")
         counts = (best >= np.maximum(_WORTH_TELLING, _BESIDE_STRONGEST * best.max(axis=0))).sum(axis=0)
         ranked = np.take_along_axis(chosen, order, axis=0).T.tolist()
-        return [places[:count] for places, count in zip(ranked, counts.tolist(), strict=True)]
+        told = np.maximum(counts, best.max(axis=0) > 0).tolist()
+        return [places[:count] for places, count in zip(ranked, told, strict=True)], counts > 0
 
     def _oddest_numbers(self, windows: EventWindows, context: Context) -> np.ndarray:
         def above(norms: EventNorms, rows: Context) -> np.ndarray:

@@ -22,7 +22,7 @@ class Facts(NamedTuple):
 
 
 def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -> Remark:
-    """With `is_named`, the remark before this one has named the same entities."""
+    """With `is_named`, an earlier remark has named the same entities."""
     span, keyed = length_of_time(windows.spans[line.span]), windows.keyed
     usually = f"(usually {_count(max(facts.usual, 1))} at most)"
     # The actor goes without saying, but another entity or value must be named.

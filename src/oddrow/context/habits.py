@@ -19,6 +19,7 @@ class Remark(NamedTuple):
     kind: str  # alike for rows with like reasons
     text: str
     column: str  # most to blame
+    is_strong: bool = True  # a weak one is told only for want of any other reason
 
 
 class Trace(NamedTuple):
@@ -80,7 +81,7 @@ class Habits(Params, frozen=True):
         raise NotImplementedError
 
     def remarks(self, windows: Any, context: Context, cell_of: CellOf) -> list[list[Remark]]:
-        """For each row, the strongest first. A row may have none."""
+        """For each row, the strongest first. A row may have none, or just one that is weak."""
         raise NotImplementedError
 
     def suspects(self, windows: Any, lesson: Lesson, signals: np.ndarray) -> np.ndarray:

@@ -77,12 +77,16 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         for places, rows, norms, excess in self._judged(windows, context):
             strengths, columns = self._strengths(norms, rows, excess)
             is_told = strengths >= np.maximum(_WORTH_TELLING, _BESIDE_STRONGEST * strengths.max(axis=0))
+            is_strong = is_told.any(axis=0).tolist()
+            is_told |= strengths == strengths.max(axis=0).clip(min=_WORTH_TELLING / 2)
             ranges = [series_words.ranges(norms, rows, at, columns[at]) for at in range(len(strengths))]
             for row, order in enumerate(np.argsort(-strengths, axis=0, kind="stable").T.tolist()):
                 # One remark for each column: a fault shows in many views at once.
                 told = {columns[at, row]: at for at in reversed(order) if is_told[at, row]}
                 found[places[row]] = [
-                    series_words.remark(windows, at, columns[at, row], *ranges[at][:, row].tolist())
+                    series_words.remark(windows, at, columns[at, row], *ranges[at][:, row].tolist())._replace(
+                        is_strong=is_strong[row]
+                    )
                     for at in sorted(told.values(), key=order.index)
                 ]
         return found

@@ -42,8 +42,10 @@ class Drift:
         if not is_far or model.folds:  # a scan is its own training file
             return line
         movement = model.schema.by_column(model.explainer.movement(self.profile / self.rows)[None])[0]
+        if model.timeline is not None:  # its hours and weekdays differ in any short stretch
+            movement = movement * [column.name != model.timeline.clock.name for column in model.schema.used]
         ranked = np.argsort(-movement, kind="stable")[:_MOST_MOVED]
         moved = [model.schema.used[at].name for at in ranked if movement[at] > movement.max() / 2]
-        if self.flagged < expected and movement.max() < _MOVED:
+        if not moved or (self.flagged < expected and movement.max() < _MOVED):
             return line
         return f"{line} Moved most since training: {listed(moved)}."

@@ -74,7 +74,7 @@ class Scored:
         if model.timeline is not None:
             for row, remarks in enumerate(model.timeline.remarks(chunk, np.arange(len(result)))):
                 for order, remark in enumerate(remarks, 1):
-                    if name := find(remark.column or model.timeline.clock.name, names):
+                    if remark.is_strong and (name := find(remark.column or model.timeline.clock.name, names)):
                         result[row, names.index(name)] += self.scores[row] / order
         return result
 
@@ -85,20 +85,20 @@ class Scored:
         return self._of_alarms[0]
 
     def _reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
-        """What is unusual in a row's context comes first, unless one of its cells is plainly wrong."""
+        """What is unusual in a row's context comes first, unless it is a cell that raised the alarm."""
         if model.timeline is None:
             return model.find_reasons(self.selected, self.features, rows)
-        found = [
-            [Reason(-1, remark.kind, remark.text) for remark in remarks[:MOST_REASONS]]
-            for remarks in model.timeline.remarks(self.chunk, rows)
-        ]
+        remarks = [own[:MOST_REASONS] for own in model.timeline.remarks(self.chunk, rows)]
+        found = [[Reason(-1, remark.kind, remark.text) for remark in own] for own in remarks]
+        is_explained = np.array([bool(own) and own[0].is_strong for own in remarks], bool)
         is_wrong, is_odd = model.own_part(self.features[rows])
-        asked = np.flatnonzero(is_odd | [not reasons for reasons in found])
-        own, copies = model.find_reasons(self.selected, self.features, rows[asked]) if len(asked) else ([], asked)
+        asked = np.flatnonzero(is_odd | ~is_explained)
+        of_cells, copies = model.find_reasons(self.selected, self.features, rows[asked]) if len(asked) else ([], asked)
         for row, copy in zip(asked.tolist(), copies.tolist(), strict=True):
-            named = {reason.kind for reason in found[row]}
-            added = [reason for reason in own[copy] if not named or model.adds_to(reason, named)]
-            found[row] = (added + found[row] if is_wrong[row] else found[row] + added)[:MOST_REASONS]
+            told = found[row] if is_explained[row] else []
+            added = [reason for reason in of_cells[copy] if model.adds_to(reason, {one.kind for one in told})]
+            both = added + told if is_wrong[row] else told + added
+            found[row] = both[:MOST_REASONS] or found[row] or of_cells[copy]
         return found, np.arange(len(rows))
 
     def reason_texts(self, model: FittedModel, wanted: np.ndarray) -> pl.Series:
