@@ -177,6 +177,11 @@ def test_a_wild_or_blank_time_harms_no_other_row(model, days):
     np.testing.assert_array_equal(np.delete(model.anomaly_score(damaged), row), model.anomaly_score(without))
 
 
+def test_dates_that_may_have_their_day_or_month_first_are_refused(model):
+    with pytest.raises(InputError, match="day or its month first"):
+        model.anomaly_score(TUESDAY.with_columns(pl.col("time").dt.to_string("%d/%m/%Y %H:%M:%S")))
+
+
 def test_dask_gives_the_same_scores(model, scores):
     frame = dd.from_pandas(TUESDAY.to_pandas(), npartitions=3)
     np.testing.assert_array_equal(model.anomaly_score(frame).compute(scheduler="sync"), scores)

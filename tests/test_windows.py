@@ -164,7 +164,7 @@ def test_the_state_is_bounded_and_keeps_those_seen_last(monkeypatch):
 
 def test_keys_never_change_and_follow_the_value_not_its_spelling():
     assert keys_of(pl.Series(["10.0.0.7", "é" * 200])).tolist() == [10235886719475073505, 11314852425877142378]
-    spellings = pl.Series([80]), pl.Series([80.0]), pl.Series([" 80", "x" * 99])
+    spellings = pl.Series([80]), pl.Series([80.0]), pl.Series([" 80\0", "x" * 99])
     assert len({keys_of(cells)[0] for cells in spellings}) == 1
     assert keys_of(pl.Series([None, "-", ""])).tolist() == [0, 0, 0]
     hosts = pl.Series([f"10.{a}.{b}.{c}" for a in range(4) for b in range(200) for c in range(200)])

@@ -115,9 +115,9 @@ class Time(Codec, frozen=True):
     def checksum(self, survey: Survey) -> int:
         return zlib.crc32(repr([round(end) for end in self.seen or ()] + list(self.hours)).encode())
 
-    def seconds(self, cells: pl.Series, place: Place) -> np.ndarray:
-        """Since 1970, and NaN for a cell that is no time."""
-        seconds = self._read_in_some_order(cells, place)
+    def seconds(self, cells: pl.Series, place: Place, needs_dates: bool = True) -> np.ndarray:
+        """Since 1970, and NaN for a cell that is no time. If it `needs_dates`, one that is unclear is refused."""
+        seconds = self._read_in_some_order(cells, place, needs_dates)
         # A spreadsheet's count of days has been read as an epoch, which the column's own numbers are far from.
         if self.seen and self.seen[0] > _SERIALS[1] and (seconds < _SERIALS[1]).any():
             days = plain_numbers(cells).to_numpy()
@@ -125,12 +125,12 @@ class Time(Codec, frozen=True):
         return seconds
 
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
-        seconds = self.seconds(cells, place)
+        seconds = self.seconds(cells, place, needs_dates=bool(self.weekdays or self.since))
         unread = np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())
         report_strays(cells, unread, lambda cell: not self.spelling.is_blank(cell), "time", place)
         return (seconds,)
 
-    def _read_in_some_order(self, cells: pl.Series, place: Place) -> np.ndarray:
+    def _read_in_some_order(self, cells: pl.Series, place: Place, needs_dates: bool) -> np.ndarray:
         """Where training left the order of day and month open, the one that reads more of these cells."""
         ours = read_instants(cells, bool(self.is_day_first)).seconds
         if not (self.is_order_open and depends_on_order(cells.drop_nulls().head(_GLANCE).cast(pl.String).to_list())):
@@ -139,7 +139,7 @@ class Time(Codec, frozen=True):
         if np.isnan(other).sum() != np.isnan(ours).sum():
             return other if np.isnan(other).sum() < np.isnan(ours).sum() else ours
         unclear = np.flatnonzero(np.abs(ours - other) > 0)
-        if len(unclear) and self.is_day_first is None and (self.weekdays or self.since):
+        if len(unclear) and self.is_day_first is None and needs_dates:
             cell = f"{place(int(unclear[0]))}: {quoted(cells[int(unclear[0])])} in column {quoted(self.name)}"
             raise InputError(f"{cell} may have its day or its month first; write such dates with the year first")
         return ours

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from oddrow.tables.cells import PADDING
 from oddrow.tables.series import as_text
 
 BLANK = np.uint64(0)
@@ -29,7 +30,7 @@ def keys_of(cells: pl.Series) -> np.ndarray:
 def tidied(cells: pl.Series) -> pl.Series:
     """As text in lower case, without padding or a final '.0'."""
     texts = as_text(cells).fill_null("")
-    return texts.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    return texts.str.strip_chars(PADDING + "\u00a0").str.to_lowercase().str.strip_suffix(".0")
 
 
 def _hashed(texts: pl.Series) -> np.ndarray:
