@@ -177,6 +177,11 @@ def test_a_wild_or_blank_time_harms_no_other_row(model, days):
     np.testing.assert_array_equal(np.delete(model.anomaly_score(damaged), row), model.anomaly_score(without))
 
 
+def test_a_wild_time_in_the_first_row_raises_no_other_alarm(model, scores):
+    damaged = TUESDAY.with_columns(TUESDAY["time"].scatter(0, TUESDAY["time"][0] + timedelta(days=365)))
+    np.testing.assert_array_equal(model.predict(damaged)[1:] == -1, scores[1:] > model.threshold_)
+
+
 def test_dates_that_may_have_their_day_or_month_first_are_refused(model):
     with pytest.raises(InputError, match="day or its month first"):
         model.anomaly_score(TUESDAY.with_columns(pl.col("time").dt.to_string("%d/%m/%Y %H:%M:%S")))

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from oddrow.context import memory
 from oddrow.context import windows as windows_module
-from oddrow.context.events import LONG, MIDDLE, SHORT, EventWindows, Failure, Measure
+from oddrow.context.events.windows import LONG, MIDDLE, SHORT, EventWindows, Failure, Measure
 from oddrow.context.keys import keys_of
-from oddrow.context.series import SeriesWindows, Track
+from oddrow.context.series.windows import SeriesWindows, Track
 from oddrow.context.windows import State
 
 SPANS = 60.0, 900.0, 14_400.0

@@ -9,10 +9,10 @@ import polars as pl
 from oddrow.columns.amounts import length_of_time
 from oddrow.columns.number import Number
 from oddrow.columns.time import Time
-from oddrow.context.events import EventWindows, Failure
+from oddrow.context.events.windows import EventWindows, Failure
 from oddrow.context.habits import Habits, Remark, Trace
 from oddrow.context.keys import keys_of, tidied
-from oddrow.context.series import SeriesWindows
+from oddrow.context.series.windows import SeriesWindows
 from oddrow.context.windows import Context, Readings
 from oddrow.errors import InputError, listed, quoted
 from oddrow.tables.series import as_text

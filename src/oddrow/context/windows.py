@@ -95,5 +95,7 @@ class Windows(Params, frozen=True, dict=True):
             usual = pl.Series(earlier, nan_to_null=True).rolling_median(_WITNESSES, min_samples=3).to_numpy()
             rows = rows[~(np.abs(times[rows] - usual[_WITNESSES - 1 : -1]) > self.reach)]
         sound = pl.Series(state.continued("sound times", times[rows], _CLOCK_ROWS), nan_to_null=True)
-        clock[rows] = sound.rolling_max(_CLOCK_ROWS, min_samples=1).to_numpy()[_CLOCK_ROWS:]
+        latest = sound.rolling_max(_CLOCK_ROWS, min_samples=1).to_numpy()[_CLOCK_ROWS:]
+        # The very first rows have no witnesses, so one of them may have put the clock far ahead.
+        clock[rows] = np.where(latest - times[rows] > 2 * self.reach, times[rows], latest)
         return clock

@@ -87,9 +87,8 @@ class Job:
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
         rows, count = self._teachers(rows), self.signal_count
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        allowances = (_WANDERING_ALLOWANCE * np.broadcast_to(self.is_excused, len(self.is_noise)))[
-            : self.schema.number_count
-        ]
+        is_excused = np.broadcast_to(self.is_excused, len(self.is_noise))[: self.schema.number_count]
+        allowances = _WANDERING_ALLOWANCE * is_excused
         known = Known(features[:, count:], self.is_feedback[rows], not is_trusted.all(), self.has_labels, allowances)
         evidence = Evidence.fit(self.schema, known, self.pairs)
         if (
@@ -104,23 +103,11 @@ class Job:
         ordinary, anomalies = in_blocks(of_own, features), in_blocks(of_later, odd)
         is_vouched = self.is_feedback[rows]
         ordinary[is_vouched] = in_blocks(of_later, features[is_vouched])  # to be learnt just as they will come again
-        fitted = self.recipe.fit(
-            Rows(
-                ordinary,
-                self.is_confirmed[rows],
-                is_vouched,
-                anomalies,
-                kinds.after(shown),
-                count > 0 and not self.leans_on_method,
-            ),
-            rng,
-            self.verbose,
-        )
-        return Fit(
-            Scorer(scaler, fitted.params, evidence, signal_count=count, shown_signals=shown),
-            fitted,
-            _probed(fitted.params, ordinary, rng),
-        )
+        is_assisting = count > 0 and not self.leans_on_method
+        inputs = Rows(ordinary, self.is_confirmed[rows], is_vouched, anomalies, kinds.after(shown), is_assisting)
+        fitted = self.recipe.fit(inputs, rng, self.verbose)
+        scorer = Scorer(scaler, fitted.params, evidence, signal_count=count, shown_signals=shown)
+        return Fit(scorer, fitted, _probed(fitted.params, ordinary, rng))
 
     def held_out(self, rng: np.random.Generator, every_row: bool) -> HeldOut:
         """With `every_row`, as for a scan, each row gets a scorer that was fitted without it."""
@@ -152,21 +139,17 @@ class Job:
 
     def _later_stretches(self, pace: Pace) -> list[tuple[np.ndarray, np.ndarray]]:
         """Rows to fit on, and the stretch that follows them. A slow method is fitted only once."""
-        is_quick = self.recipe.fits_quickly and self.recipe.has_fixed_scale
-        trials = [
-            (
-                np.flatnonzero((pace.stretches < at) | self.is_feedback),
-                np.flatnonzero((pace.stretches == at) & ~self.is_feedback),
-            )
-            for at in range(1, STRETCHES)
-        ]
+        trials = []
+        for at in range(1, STRETCHES):
+            earlier, later = (pace.stretches < at) | self.is_feedback, (pace.stretches == at) & ~self.is_feedback
+            trials.append((np.flatnonzero(earlier), np.flatnonzero(later)))
         trials = [trial for trial in trials if min(map(len, trial)) >= _FEWEST_IN_STRETCH]
-        return trials if is_quick else trials[-1:]
+        return trials if self._can_refit else trials[-1:]
 
     def _tried_forward(self, trials: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> HeldOut:
         """Neighbours in time are near copies, so only a later stretch shows how later rows will score."""
         taught = [earlier for earlier, _ in trials]
-        if self.recipe.fits_quickly and self.recipe.has_fixed_scale:
+        if self._can_refit:
             taught.append(np.arange(len(self.features)))
         fits = self._fit_each(taught, rng)
         scores, strengths = (
@@ -188,9 +171,14 @@ class Job:
         return feedback_among(self.is_confirmed)
 
     @property
+    def _can_refit(self) -> bool:
+        """Whether the threshold can come from other fits, with the model then fitted on every row."""
+        return self.recipe.fits_quickly and self.recipe.has_fixed_scale
+
+    @property
     def _is_cheap(self) -> bool:
-        """Whether the threshold can come from many folds, with the model then fitted on every row."""
-        return self.recipe.fits_quickly and self.recipe.has_fixed_scale and len(self.features) < _CROSS_FIT_BELOW
+        """Whether those fits can be many folds."""
+        return self._can_refit and len(self.features) < _CROSS_FIT_BELOW
 
     def _cross_fitted(self, candidates: np.ndarray, rng: np.random.Generator, keep_folds: bool) -> HeldOut:
         everything, features = np.arange(len(self.features)), self.features[candidates]

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.schema import Schema
-from oddrow.context.event_habits import EventHabits, typical_rows
-from oddrow.context.events import EventWindows
+from oddrow.context.events.habits import EventHabits, typical_rows
+from oddrow.context.events.windows import EventWindows
 from oddrow.context.habits import Habits, Lesson, stretches_of
 from oddrow.context.keys import joint
-from oddrow.context.series_habits import SeriesHabits
+from oddrow.context.series.habits import SeriesHabits
 from oddrow.context.timeline import FittedTimeline, Timeline
 from oddrow.context.windows import Context
 

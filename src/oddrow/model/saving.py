@@ -16,10 +16,10 @@ from oddrow.columns.schema import Schema
 from oddrow.columns.spelling import Spelling
 from oddrow.columns.time import Time
 from oddrow.context.blend import SignalBlend
-from oddrow.context.event_habits import EventHabits
-from oddrow.context.events import EventWindows
-from oddrow.context.series import SeriesWindows
-from oddrow.context.series_habits import SeriesHabits
+from oddrow.context.events.habits import EventHabits
+from oddrow.context.events.windows import EventWindows
+from oddrow.context.series.habits import SeriesHabits
+from oddrow.context.series.windows import SeriesWindows
 from oddrow.context.timeline import FittedTimeline
 from oddrow.errors import InputError, quoted
 from oddrow.files import PathLike

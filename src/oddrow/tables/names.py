@@ -11,6 +11,19 @@ from oddrow.tables.cells import tidy
 RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
 _INCIDENT = re.compile(r"incident(_\d+)?")
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
+MACHINE_WORDS = {
+    "host",
+    "hostname",
+    "machine",
+    "device",
+    "sensor",
+    "node",
+    "computer",
+    "ip",
+    "meter",
+    "station",
+    "unit",
+}
 _PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport"}
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from oddrow.columns.amounts import amount, length_of_time
 from oddrow.context.habits import Remark
-from oddrow.context.series import SeriesWindows, Track
-from oddrow.context.series_norms import LIMITS, VIEWS, MachineNorms, Rows
+from oddrow.context.series.norms import LIMITS, VIEWS, MachineNorms, Rows
+from oddrow.context.series.windows import SeriesWindows, Track
 
 _DEVIATIONS = 2.5  # on each side of a usual range
 _DIGITS = range(3, 8)

@@ -1,8 +1,10 @@
 """What known kinds of log say of their own columns. They are known by their names, whichever way they were saved."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from oddrow.context.events import Failure
+from oddrow.context.events.windows import Failure
+from oddrow.tables.names import find
 
 _ZEEK_HOSTS = "id.orig_h", "id.resp_h"
 _ZEEK_NOUNS = {"id.orig_h": "sources", "id.resp_h": "hosts", "id.resp_p": "ports"}
@@ -52,3 +54,21 @@ FORMATS = (
 
 def http_failure(column: str) -> Failure:
     return Failure(column, _HTTP_ERRORS)
+
+
+def known_format(names: Sequence[str]) -> LogFormat | None:
+    """With its columns as this table spells them."""
+    for known in FORMATS:
+        spelled = {name: find(name, names) or "" for name in known.columns} | {"": ""}
+        if all(spelled[name] for name in known.columns):
+            failure = known.failure
+            return LogFormat(
+                known.name,
+                spelled[known.time],
+                tuple(spelled[name] for name in known.by),
+                tuple(spelled[name] for name in known.watched),
+                failure and failure._replace(column=spelled[failure.column], unless=spelled[failure.unless]),
+                {spelled[name]: noun for name, noun in known.nouns.items() if name in spelled},
+                known.chores,
+            )
+    return None

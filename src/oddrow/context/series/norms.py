@@ -4,8 +4,8 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from oddrow.context.rhythm import Rhythm
-from oddrow.context.series import Track
+from oddrow.context.series.rhythm import Rhythm
+from oddrow.context.series.windows import Track
 from oddrow.maths.arrays import Array
 from oddrow.maths.params import Params
 

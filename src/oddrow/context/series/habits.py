@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from msgspec.structs import replace
 
-from oddrow.context import series_words
 from oddrow.context.habits import CellOf, Habits, Lesson, Remark, Trace, stretches_of
-from oddrow.context.series import SeriesWindows, Track
-from oddrow.context.series_norms import LIMITS, VIEWS, MachineNorms, Rows, jumps_of
+from oddrow.context.series import words
+from oddrow.context.series.norms import LIMITS, VIEWS, MachineNorms, Rows, jumps_of
+from oddrow.context.series.windows import SeriesWindows, Track
 from oddrow.context.windows import Context
 from oddrow.maths.arrays import Array
 from oddrow.maths.params import Params
@@ -79,12 +79,12 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
             is_told = strengths >= np.maximum(_WORTH_TELLING, _BESIDE_STRONGEST * strengths.max(axis=0))
             is_strong = is_told.any(axis=0).tolist()
             is_told |= strengths == strengths.max(axis=0).clip(min=_WORTH_TELLING / 2)
-            ranges = [series_words.ranges(norms, rows, at, columns[at]) for at in range(len(strengths))]
+            ranges = [words.ranges(norms, rows, at, columns[at]) for at in range(len(strengths))]
             for row, order in enumerate(np.argsort(-strengths, axis=0, kind="stable").T.tolist()):
                 # One remark for each column: a fault shows in many views at once.
                 told = {columns[at, row]: at for at in reversed(order) if is_told[at, row]}
                 found[places[row]] = [
-                    series_words.remark(windows, at, columns[at, row], *ranges[at][:, row].tolist())._replace(
+                    words.remark(windows, at, columns[at, row], *ranges[at][:, row].tolist())._replace(
                         is_strong=is_strong[row]
                     )
                     for at in sorted(told.values(), key=order.index)
@@ -97,7 +97,7 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         column = max(int(columns[strengths[:, 0].argmax(), 0]), 0)
         owners = windows.machines(context["keys"])
         own = np.flatnonzero(owners == owners[peak])
-        level, low, high = series_words.ranges(norms, _rows_of(windows, context[own]), 0, np.full(len(own), column))
+        level, low, high = words.ranges(norms, _rows_of(windows, context[own]), 0, np.full(len(own), column))
         return own, Trace(windows.numbers[column], level, low, high)
 
     def _split(self, windows: SeriesWindows, context: Context) -> Iterator[tuple[int, np.ndarray]]:

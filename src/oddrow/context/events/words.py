@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from oddrow.columns.amounts import amount, length_of_time
-from oddrow.context.events import EventWindows, Measure
+from oddrow.context.events.windows import EventWindows, Measure
 from oddrow.context.habits import Remark
 from oddrow.errors import quoted
 from oddrow.tables.cells import shown_as_written

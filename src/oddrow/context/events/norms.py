@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 import polars as pl
 
-from oddrow.context.events import EventWindows
+from oddrow.context.events.windows import EventWindows
 from oddrow.context.keys import BLANK, joint
 from oddrow.context.lookup import Lookup
 from oddrow.context.windows import Context

@@ -1,0 +1,1 @@
+"""Sensor readings: how each machine runs, against how it ran before."""
