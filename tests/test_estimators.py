@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from oddrow import DVAGMM, ComplementaryVAE, Detector, OddrowError, OddrowWarning, baselines
+from oddrow import ComplementaryVAE, Detector, OddrowError, OddrowWarning, baselines
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
 
@@ -25,8 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
     [
         Detector(),
         Detector(anomaly_label=1),
-        DVAGMM(epochs=20),
-        ComplementaryVAE(epochs=20, anomaly_label=1),
+        ComplementaryVAE(epochs=20, anomaly_label=1),  # the networks share all that these checks reach
         baselines.OCSVM(),
     ],
     ids=repr,

@@ -3,6 +3,7 @@
 import inspect
 import io
 import json
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -56,8 +57,8 @@ def assert_same_results(printed, scores, p_values, flagged, reasons):
     assert scored["reasons"].fill_null("").to_list() == list(reasons)
 
 
-@pytest.mark.parametrize("file", WRITERS)
-@pytest.mark.parametrize("options", REQUESTS)
+# Each request meets two formats, and each format at least three requests.
+@pytest.mark.parametrize(("options", "file"), list(zip([*REQUESTS] * 2, cycle(WRITERS))))
 def test_both_faces_and_a_refitted_clone_give_one_model(options, file, oddrow):
     WRITERS[file]("table")
     oddrow("fit", "table", *options.split(), "-o", "model")

@@ -110,6 +110,13 @@ def test_blanks_and_extreme_readings_give_finite_scores(model):
     assert all(model.reasons(table, only_flagged=False))
 
 
+def test_a_ledger_booked_at_a_steady_step_is_no_series():
+    table = sensors(300, machines=["pump1"]).drop("flow", "machine")
+    vendors = pl.Series("payee_name", [f"vendor {number}" for number in np.random.default_rng(0).integers(0, 90, 300)])
+    timeline = quick(Detector, time="auto").fit(table.with_columns(vendors)).model_.timeline
+    assert timeline is None or not timeline.is_series
+
+
 def test_runs_apart_in_time_are_machines_and_a_mode_is_not():
     runs = [sensors(150, at, 1000 * at, [f"run{at}"]).drop("flow") for at in range(4)]
     table = pl.concat(runs).with_columns(mode=np.random.default_rng(0).choice(["eco", "full"], 600, p=[0.05, 0.95]))

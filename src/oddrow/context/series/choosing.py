@@ -18,6 +18,7 @@ _STEADY, _STEP_SLACK = 0.6, 0.25  # the share of gaps that are one step, and how
 _MOST_TIES = 0.05  # of a machine's readings, at the time of the one before
 _FOLLOWS = 0.5  # the rank correlation of consecutive readings, from which a column is a sensor's
 _FEWEST_READINGS = 20  # of a machine, on average
+_MOST_STATES = 20  # values of a category; a ledger has more vendors than a machine has states
 _MOST_TRIED = 6  # categories, as the names of machines
 _BREAK, _BREAK_COST = 10, 200  # steps in a gap that breaks a series; and its cost, beside that of a usual step
 _COLUMN_COST = 1.05  # each column that names machines must make the series smoother by this
@@ -54,7 +55,8 @@ def _split_by(
     step = float(np.quantile(gaps[gaps > 0], rows.sampled / 2))  # in a sample, only the shortest gaps are single steps
     is_steady = (np.abs(gaps - step) <= _STEP_SLACK * step).mean() > _STEADY * rows.sampled
     roughness, follows = _continuity(rows, by, readings)
-    is_mostly_readings = 2 * len(readings) > len(columns)
+    names_many = any(isinstance(column, Category) and len(column.values) > _MOST_STATES for column in columns)
+    is_mostly_readings = 2 * len(readings) > len(columns) and not names_many
     if is_steady:
         # A date for each row, as a register has, does not make its rows readings.
         is_series = follows or is_asked or (step < DAY and is_mostly_readings)
