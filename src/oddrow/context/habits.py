@@ -46,12 +46,12 @@ class Lesson(NamedTuple):
         context, stretches, may_teach, is_vouched, is_typical = (field[rows] for field in self[:-2])
         return Lesson(context, stretches, may_teach, is_vouched, is_typical, self.for_own_rows, self.is_clean)
 
-    def trials(self, margin: float = 0.0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def trials(self, is_forward: bool, margin: float = 0.0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each stretch: the rows to learn from, and its own.
 
-        A model for later rows is tried as it will be used, on a stretch after those that it learnt. A scan, and the
-        first stretch, must make do with all the others. Rows within `margin` seconds of a stretch do not teach it,
-        as the half of an attack before its edge would excuse the half after.
+        With `is_forward` those are the earlier stretches, as later rows will have them; otherwise, and for the first,
+        all the others. Rows within `margin` seconds of a stretch do not teach it, as the half of an attack before its
+        edge would excuse the half after.
         """
         for stretch in range(STRETCHES):
             is_own = self.stretches == stretch
@@ -60,7 +60,7 @@ class Lesson(NamedTuple):
             is_apart = ~is_own & ~(
                 (times > own.min(initial=np.inf) - margin) & (times < own.max(initial=-np.inf) + margin)
             )
-            earlier = [] if self.for_own_rows else [is_apart & (self.stretches < stretch)]
+            earlier = [is_apart & (self.stretches < stretch)] if is_forward else []
             choices = [*earlier, is_apart, ~is_own, np.ones_like(is_own)]
             teachers = next(rows for choice in choices if (rows := choice & self.may_teach).sum() > 1)
             yield teachers | self.is_vouched, is_own

@@ -24,7 +24,7 @@ _OF_ACTOR, _OF_PARTNER = 1.5, 0.7  # times a pair's rate: a row is seldom to bla
 _OF_PAIR_IN_SCAN = 1.4  # a scan has met more of the pairs than a model for later rows has
 _LEAST_SLOPE = 0.2  # a measure must grow by a fifth for each unit of surprise, however steady it was in training
 _FEWEST_KEPT, _BUSY = 10, 0.9  # rows of one entity in one period; and the quantile of such counts that is kept whole
-_FAR = 9.0  # a row with signals so strong is taken for an anomaly
+_FAR = 10.0  # a row with signals so strong is taken for an anomaly
 _MOSTLY_FAR = 0.5  # of an actor's rows in a period
 _PLAINLY_OVER = 0.2  # the least excess that is put into words
 
@@ -63,7 +63,7 @@ class EventHabits(Habits, frozen=True, tag="events"):
         excused += ("failures",) if lesson.is_clean else ()
         habits = cls((), np.zeros(0), Surprise.fit(np.zeros((1, len(lines))), _LEAST_SLOPE), weights, excused)
         excess, tried = np.zeros((len(lines), len(context)), np.float32), []
-        for teachers, is_own in lesson.trials(margin=windows.period):
+        for teachers, is_own in lesson.trials(is_forward=not lesson.for_own_rows, margin=windows.period):
             tried.append(EventNorms.fit(windows, context[teachers], lesson.is_vouched[teachers]))
             excess[:, is_own] = habits._excess(windows, tried[-1], context[is_own])
         surprise = Surprise.fit(excess[:, lesson.is_typical & lesson.may_teach].T, _LEAST_SLOPE)

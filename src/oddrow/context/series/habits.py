@@ -17,7 +17,7 @@ from oddrow.maths.params import Params
 _FEWEST_ROWS = 40  # for a machine to get norms of its own
 _MOST_VALUES = 10_000_000  # in the whiteners of all machines
 _MOST_ROWS = 10_000  # of one machine, to fit on
-_UPPER = 0.9  # the quantile of a view's distances that gives their spread
+_UPPER, _UPPER_IN_SCAN = 0.9, 0.75  # the quantile of a view's distances that gives their spread; a scan holds faults
 # Signals that are taken for a fault. For later rows, milder ones must stay, to show how far healthy readings move.
 _FAR, _FAR_IN_SCAN = 30.0, 18.0
 _WORTH_TELLING, _BESIDE_STRONGEST = 1.5, 0.5  # a view's excess; and its share of the row's strongest
@@ -128,14 +128,16 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         edges, stretches = stretches_of(rows.times, lesson.is_typical)
         distances, limits = np.zeros((len(VIEWS), len(stretches))), np.zeros((len(LIMITS), len(stretches)))
         tried = []
-        for teachers, is_own in lesson._replace(stretches=stretches).trials():
+        for teachers, is_own in lesson._replace(stretches=stretches).trials(is_forward=True):  # a fault often lasts
             tried.append(MachineNorms.fit(rows.where(_spaced(np.flatnonzero(teachers)))))
             own = rows.where(is_own)
             distances[:, is_own], limits[:, is_own] = (
                 self._log_distances(tried[-1], own),
                 self._past_limits(tried[-1], own),
             )
-        medians, uppers = np.quantile(distances[:, lesson.may_teach], [0.5, _UPPER], axis=1)
+        medians, uppers = np.quantile(
+            distances[:, lesson.may_teach], [0.5, _UPPER_IN_SCAN if lesson.for_own_rows else _UPPER], axis=1
+        )
         if not lesson.for_own_rows:
             tried, edges = [MachineNorms.fit(rows.where(_spaced(np.flatnonzero(lesson.may_teach))))], np.zeros(0)
         machine = Machine(tuple(tried), edges, medians, uppers - medians + self.least_spread)
