@@ -110,7 +110,10 @@ def ledger():
     rows[1, "amount"], rows[2, "amount"], rows[3, "weight"] = "48.000,50 €", "1.234 €", "120,5 kg"
     rows[4, "vendor"], rows[5, "port"], rows[6, "version"] = "Nobody", "22", "4"
     rows[8, "share"], rows[9, "share"], rows[10, "amount"], rows[11, "ratio"] = "7,5", "inf", "-1e300", "1e200"
-    models = {"detector": by_command("--clean"), "csvae": by_command("--method", "csvae", "--epochs", 20)}
+    models = {
+        "detector": by_command("--clean", "--rows-only"),
+        "csvae": by_command("--method", "csvae", "--epochs", 20, "--rows-only"),
+    }
     return ledger_rows(200, seed=0).write_csv(separator=";"), rows.write_csv(separator=";"), models
 
 
