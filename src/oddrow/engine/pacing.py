@@ -9,7 +9,6 @@ from oddrow.columns.schema import Schema
 from oddrow.context.events.habits import EventHabits, typical_rows
 from oddrow.context.events.windows import EventWindows
 from oddrow.context.habits import Habits, Lesson, stretches_of
-from oddrow.context.keys import joint
 from oddrow.context.series.habits import SeriesHabits
 from oddrow.context.timeline import FittedTimeline, Timeline
 from oddrow.context.windows import Context
@@ -35,7 +34,7 @@ class Pace:
         if isinstance(windows, EventWindows):
             machines, is_typical = np.zeros(count, np.uint64), typical_rows(windows, context)
         else:
-            machines, is_typical = joint(context["keys"], tuple(range(len(windows.by)))), np.ones(count, bool)
+            machines, is_typical = windows.machines(context["keys"]), np.ones(count, bool)
         stretches = np.zeros(count, int)
         for rows in pl.DataFrame({"machine": machines}).with_row_index().partition_by("machine"):
             own = rows["index"].to_numpy()

@@ -29,7 +29,7 @@ def _mapped(node: Any, function: Callable[[str, Array], Array], path: tuple[str,
         return type(node)(**fields)
     if isinstance(node, tuple):
         return tuple(_mapped(item, function, (*path, str(at))) for at, item in enumerate(node))
-    if node is None or isinstance(node, str | int | float | dict):
+    if node is None or isinstance(node, str | int | float):
         return node
     return function(".".join(path), node)
 

@@ -92,7 +92,7 @@ class Scorer:
 
 
 def with_signals(signals: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return np.concatenate([signals.T, features.T], dtype=float).T if signals.shape[1] else features
+    return np.concatenate([signals.T, features.T], dtype=float).T
 
 
 def inputs_of(scaler: Scaler, signal_count: int, features: Array) -> Array:

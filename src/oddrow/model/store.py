@@ -64,9 +64,7 @@ def read(path: PathLike) -> Contents:
         raise InputError(f"{path}: no such model file")
     limits.check(Path(path).stat().st_size, limits.MODEL_BYTES, f"{path}: the model file", "bytes")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads(file.metadata()["oddrow"])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+        header, arrays = unpacked(path, "oddrow")
         is_newer = header["format"] > FORMAT
         is_intact = not is_newer and header["sha256"] == checksum(arrays, header["facts"])
         facts = json.loads(header["facts"], parse_constant=_refuse_constant) if is_intact else None
@@ -81,6 +79,13 @@ def read(path: PathLike) -> Contents:
     if not all(array.dtype in _DTYPES and np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{path} is damaged: it holds values that are not finite numbers")
     return Contents(header["format"], arrays, facts)
+
+
+def unpacked(path: PathLike, key: str) -> tuple[Any, dict[str, np.ndarray]]:
+    """The JSON under one key of a safetensors file's metadata, and its arrays. Nothing is checked."""
+    with safetensors.safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()[key])
+        return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
 
 
 def parts_of(contents: Contents) -> dict[str, Part]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddrow.context.windows import Context
 from oddrow.engine.runners import Runner
 from oddrow.engine.scoring import Scored, score
 from oddrow.engine.top import Top
@@ -113,14 +114,17 @@ class Tally:
         if sum(level.height for level in self._levels) > 2 * _MOST_LEVELS:
             self._levels = [self._merged()]
 
-    def add_scored(self, scored: Scored, labels: pl.Series, alarms: Alarms | None) -> None:
-        self.add(scored.scores, scored.flagged, labels)
-        if self.incidents and alarms and scored.chunk.context is not None:
+    def add_scored(
+        self, scores: np.ndarray, flagged: np.ndarray, labels: pl.Series, alarms: Alarms | None, context: Context | None
+    ) -> None:
+        """With a timeline, the rows also count towards its incidents."""
+        self.add(scores, flagged, labels)
+        if self.incidents and alarms and context is not None:
             texts = as_text(labels)
             is_anomaly = self.rule.statuses(texts) == ANOMALY
             counted = pl.Series([label for label in texts.unique() if self._counts(label)], dtype=pl.String)
             is_counted = texts.is_in(counted.implode()).fill_null(False).to_numpy()
-            self.incidents.add(alarms, scored.chunk.context, texts, is_counted & ~is_anomaly, is_counted & is_anomaly)
+            self.incidents.add(alarms, context, texts, is_counted & ~is_anomaly, is_counted & is_anomaly)
 
     @classmethod
     def for_model(cls, model: FittedModel, rule: LabelRule) -> Tally:
@@ -190,8 +194,10 @@ def labels_in(chunk: Chunk, column: str | None) -> pl.Series:
 def tally_of(
     model: FittedModel, runner: Runner, rule: LabelRule, label_column: str | None = None, top: Top | None = None
 ) -> Tally:
-    def finish(scored: Scored) -> tuple[Scored, pl.Series, Alarms | None]:
-        return scored, labels_in(scored.chunk, label_column), Alarms.of(model, scored) if model.timeline else None
+    def finish(scored: Scored) -> tuple[np.ndarray, np.ndarray, pl.Series, Alarms | None, Context | None]:
+        """Not the chunk itself, which a cluster would have to send back."""
+        alarms = Alarms.of(model, scored) if model.timeline else None
+        return scored.scores, scored.flagged, labels_in(scored.chunk, label_column), alarms, scored.chunk.context
 
     tally = Tally.for_model(model, rule)
     for part in score(model, runner, finish, top):

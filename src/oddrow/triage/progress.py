@@ -14,7 +14,7 @@ import safetensors.numpy
 from oddrow.context.windows import State, Windows
 from oddrow.errors import InputError
 from oddrow.files import PathLike, replacing
-from oddrow.model.store import checksum
+from oddrow.model.store import checksum, unpacked
 from oddrow.triage.incidents import Incident, Tracker
 
 _FORMAT = 1
@@ -60,9 +60,7 @@ class Progress:
         if not Path(path).exists():
             return cls(windows)
         try:
-            with safetensors.safe_open(path, "numpy") as file:
-                header = json.loads(file.metadata()["oddrow state"])
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+            header, arrays = unpacked(path, "oddrow state")
             facts = msgspec.json.decode(header["facts"], type=_Facts)
             is_intact = header["sha256"] == checksum(arrays, header["facts"])
         except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError, ValueError) as error:

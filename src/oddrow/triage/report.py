@@ -77,7 +77,7 @@ class Report:
         self.findings.add(digest.findings)
         self.oddest.add(self.model, scored)
         if self.tally is not None and digest.labels is not None:
-            self.tally.add_scored(scored, digest.labels, digest.alarms)
+            self.tally.add_scored(scored.scores, scored.flagged, digest.labels, digest.alarms, scored.chunk.context)
         if digest.alarms is not None:
             self.story.add(scored, digest.alarms)
         levels = pl.DataFrame({"score": scored.scores, "flagged": scored.flagged, "rows": 1.0})

@@ -20,7 +20,6 @@ FAILURE_WORDS = {
 
 
 class LogFormat(NamedTuple):
-    name: str
     time: str
     by: tuple[str, ...]
     watched: tuple[str, ...] = ()
@@ -34,21 +33,20 @@ class LogFormat(NamedTuple):
         return tuple(filter(None, (self.time, *self.by, *self.watched, *told)))
 
 
-def _zeek(path: str, watched: str, failure: Failure | None, noun: str = "ports") -> LogFormat:
+def _zeek(watched: str, failure: Failure | None, noun: str = "ports") -> LogFormat:
     chores = _CHORE_PORTS if watched == "id.resp_p" else ()
-    return LogFormat(f"Zeek {path}", "ts", _ZEEK_HOSTS, (watched,), failure, _ZEEK_NOUNS | {watched: noun}, chores)
+    return LogFormat("ts", _ZEEK_HOSTS, (watched,), failure, _ZEEK_NOUNS | {watched: noun}, chores)
 
 
 # UDP and ICMP often go unanswered by design, as broadcasts do.
 _UNANSWERED = ("s0", "rej", "rstos0", "rstrh", "sh", "shr")
+_CONN_FAILURE = Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
 FORMATS = (
-    _zeek(
-        "conn.log", "id.resp_p", Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
-    ),
-    _zeek("dns.log", "query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),
-    _zeek("http.log", "uri", Failure("status_code", _HTTP_ERRORS), "URLs"),
-    _zeek("ssh.log", "id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),
-    _zeek("log", "id.resp_p", None),
+    _zeek("id.resp_p", _CONN_FAILURE),  # conn.log
+    _zeek("query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),  # dns.log
+    _zeek("uri", Failure("status_code", _HTTP_ERRORS), "URLs"),  # http.log
+    _zeek("id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),  # ssh.log
+    _zeek("id.resp_p", None),  # any other
 )
 
 
@@ -63,7 +61,6 @@ def known_format(names: Sequence[str]) -> LogFormat | None:
         if all(spelled[name] for name in known.columns):
             failure = known.failure
             return LogFormat(
-                known.name,
                 spelled[known.time],
                 tuple(spelled[name] for name in known.by),
                 tuple(spelled[name] for name in known.watched),

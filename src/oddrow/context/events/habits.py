@@ -29,12 +29,18 @@ _MOSTLY_FAR = 0.5  # of an actor's rows in a period
 _PLAINLY_OVER = 0.2  # the least excess that is put into words
 
 
+def _by_period(windows: EventWindows, context: Context, who: tuple[int, ...]) -> np.ndarray:
+    """A number for each row, which the rows of one entity in one period share."""
+    cells = mixed(joint(context["keys"], who)) + periods_of(windows, context).view(np.uint64)
+    return np.unique(cells, return_inverse=True)[1]
+
+
 def typical_rows(windows: EventWindows, context: Context) -> np.ndarray:
     """Of each entity's rows in a period, no more are kept than a busy entity has."""
-    chances, periods = np.ones(len(context)), periods_of(windows, context).view(np.uint64)
+    chances = np.ones(len(context))
     for who in dict.fromkeys([windows.actor, *((at,) for at in range(len(windows.by)))]):
-        cells = mixed(joint(context["keys"], who)) + periods
-        _, groups, sizes = np.unique(cells, return_inverse=True, return_counts=True)
+        groups = _by_period(windows, context, who)
+        sizes = np.bincount(groups)
         chances = np.minimum(chances, max(_FEWEST_KEPT, np.quantile(sizes, _BUSY)) / sizes[groups])
     return mixed(context["rank"].view(np.uint64) + np.uint64(1)) / 2.0**64 < chances
 
@@ -82,10 +88,9 @@ class EventHabits(Habits, frozen=True, tag="events"):
         """And with such a row, the others of its pair in that period, as an attack's first rows look mild."""
         context = lesson.context
         is_far = np.linalg.norm(signals, self.power, axis=1) > _FAR
-        periods = periods_of(windows, context).view(np.uint64)
 
         def shares(who: tuple[int, ...], rows: np.ndarray) -> np.ndarray:
-            groups = np.unique(mixed(joint(context["keys"], who)) + periods, return_inverse=True)[1]
+            groups = _by_period(windows, context, who)
             return (np.bincount(groups, rows) / np.bincount(groups))[groups]
 
         is_spread = is_far & spreads(windows, leads_of(windows, signals))
