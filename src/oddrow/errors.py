@@ -88,10 +88,10 @@ def quoted(value: object, width: int = 40) -> str:
     return repr(text if len(text) <= width else text[: width - 3] + "...")
 
 
-def listed(values: Iterable[object], most: int = 8) -> str:
+def listed(values: Iterable[object], most: int = 8, width: int = 40) -> str:
     items = list(values)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(quoted(item) for item in items[:most]) + more
+    return ", ".join(quoted(item, width) for item in items[:most]) + more
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

@@ -10,7 +10,7 @@ from oddrow.tables.cells import tidy
 
 RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
 _INCIDENT = re.compile(r"incident(_\d+)?")
-IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
+IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "pid"}
 MACHINE_WORDS = {
     "host",
     "hostname",

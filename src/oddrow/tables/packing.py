@@ -1,40 +1,68 @@
-"""Files, archives and standard input as streams of bytes, and those as blocks of whole lines."""
+"""Files, pipes and the members of archives as streams of unpacked bytes."""
 
-import codecs
-import glob
-import gzip
 import io
 import os
-import queue
+import re
 import sys
-import threading
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Buffer, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 
-from oddrow.errors import InputError, quoted
-from oddrow.files import PathLike
+from oddrow.errors import InputError
 from oddrow.tables import limits
+from oddrow.tables.finding import File, is_no_table
+from oddrow.tables.pipes import arrivals
 
 BLOCK_BYTES = 4 * limits.MIB
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+ZIP = b"PK\x03\x04"
+_FIRST_BLOCK_BYTES = limits.MIB // 2  # opening a file only looks at its start
+_SIGNATURE_BYTES, _START_BYTES = 10, 4096
 _SPREADSHEET_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+
+type Pieces = Callable[[], Iterator[bytes]]
+
+
+class Compression(NamedTuple):
+    module: str  # imported only when needed, as Python can be built without it
+    signature: bytes
+
+
+COMPRESSIONS = {
+    ".gz": Compression("gzip", rb"\x1f\x8b"),
+    ".bz2": Compression("bz2", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    ".xz": Compression("lzma", rb"\xfd7zXZ\0"),
+    ".zst": Compression("compression.zstd", rb"\x28\xb5\x2f\xfd|[P-_]\*M\x18"),
+}
 
 
 @dataclass(frozen=True)
 class Stream:
-    """Unpacked bytes. `path` is set if they lie on disk as they are. A live stream can be read only once."""
+    """Unpacked bytes. `path` is set if they lie on disk as they are.
+
+    A live stream can be read only once, and an empty piece of it is a pause.
+    """
 
     name: str
     start: bytes
-    pieces: Callable[[], Iterator[bytes]]
+    pieces: Pieces
     path: Path | None = None
     is_live: bool = False
+
+    @classmethod
+    def of(cls, name: str, pieces: Pieces, path: Path | None = None, is_live: bool = False) -> Stream:
+        start, rest = b"", pieces()
+        for piece in rest:
+            start += piece
+            # A short first row must not wait for the next. A bracket alone may be the start of a JSON array.
+            telling = start[:_START_BYTES].lstrip(b"\xef\xbb\xbf[ \t\r\n")
+            if len(telling) >= _SIGNATURE_BYTES or b"\n" in telling or len(start) >= _START_BYTES:
+                break
+        return cls(name, start[:_START_BYTES], partial(chain, [start], rest) if is_live else pieces, path, is_live)
 
     def whole(self) -> bytes:
         if self.path:
@@ -46,134 +74,96 @@ class Stream:
         return content.getvalue()
 
 
-def expand(patterns: Iterable[PathLike]) -> list[str]:
-    paths: list[str] = []
-    for pattern in (os.fspath(given) for given in patterns):
-        is_literal = pattern == "-" or Path(pattern).exists()
-        matches = [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
-        if not matches:
-            raise InputError(f"{pattern}: no such file")
-        paths += matches
-    if folder := next((path for path in paths if Path(path).is_dir()), None):
-        raise InputError(f"{folder} is a folder; name the files in it, as in {quoted(Path(folder) / '*.csv', 200)}")
-    return paths
+def streams(file: File, skipped: list[str]) -> list[Stream]:
+    """One for each table. The names of an archive's other members go to `skipped`."""
+    if file.is_pipe:
+        descriptor = sys.stdin.fileno() if file.path == "-" else os.open(file.path, os.O_RDONLY)
+        stream = Stream.of(file.name, partial(arrivals, descriptor), is_live=True)
+    else:
+        stream = Stream.of(file.name, partial(_read, Path(file.path)), Path(file.path))
+    stream = _unpacked(stream)
+    return _members(stream, skipped) if stream.start.startswith(ZIP) else [stream]
 
 
-def streams(path: str) -> list[Stream]:
-    if path == "-":
-        return [_live("standard input", sys.stdin.fileno())]
-    if not Path(path).is_file():
-        return [_live(path, os.open(path, os.O_RDONLY))]
-    with Path(path).open("rb") as file:
-        start = file.read(4096)
-    if start.startswith(_GZIP):
-        return [_stream(path, partial(_read, path, None, gzipped=True))]
-    if start.startswith(_ZIP) and (members := _tables_in_archive(path)):
-        read = partial(_read, path)
-        return [_stream(f"{path}/{m}", partial(read, m, gzipped=m.lower().endswith(".gz"))) for m in members]
-    return [Stream(path, start, partial(_read, path, None, gzipped=False), Path(path))]
+def without_compression(name: str) -> str:
+    """In lower case."""
+    stem, dot, suffix = name.lower().rpartition(".")
+    return stem if dot + suffix in COMPRESSIONS else name.lower()
 
 
-def _stream(name: str, pieces: Callable[[], Iterator[bytes]]) -> Stream:
-    return Stream(name, next(pieces(), b"")[:4096], pieces)
+def _read(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from _blocks_of(file)
 
 
-def _tables_in_archive(path: str) -> list[str]:
-    """Empty for the formats that are zip files themselves: spreadsheets and .npz."""
-    with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-    if _SPREADSHEET_PARTS.intersection(names) or all(name.endswith(".npy") for name in names):
-        return []
-    clutter = (".", "__macosx", "readme", "license", "licence")
-    parts = {name: PurePosixPath(name.lower()).parts for name in names if not name.endswith("/")}
-    tables = [name for name in parts if not any(part.startswith(clutter) for part in parts[name])]
+def _blocks_of(file: IO[bytes]) -> Iterator[bytes]:
+    size = min(_FIRST_BLOCK_BYTES, BLOCK_BYTES)
+    while piece := file.read(size):
+        yield piece
+        size = BLOCK_BYTES
+
+
+def _within_limit(file: IO[bytes], packed: Callable[[], int], name: str) -> Iterator[bytes]:
+    unpacked = 0
+    for piece in _blocks_of(file):
+        unpacked += len(piece)
+        limits.check_packing(unpacked, packed(), name)
+        yield piece
+
+
+def _unpacked(stream: Stream) -> Stream:
+    module = next((one.module for one in COMPRESSIONS.values() if re.match(one.signature, stream.start)), None)
+    if module is None:
+        return stream
+
+    def pieces() -> Iterator[bytes]:
+        packed = _AsFile(stream.pieces())
+        with import_module(module).open(io.BufferedReader(packed), "rb") as file:
+            yield from _within_limit(file, lambda: packed.given, stream.name)
+
+    return Stream.of(stream.name, pieces, is_live=stream.is_live)
+
+
+def _members(stream: Stream, skipped: list[str]) -> list[Stream]:
+    """Spreadsheets and .npz files are zip archives too, and stay whole."""
+    content = b"" if stream.path else stream.whole()
+
+    def archive() -> zipfile.ZipFile:
+        return zipfile.ZipFile(stream.path or io.BytesIO(content))
+
+    def pieces(member: zipfile.ZipInfo) -> Iterator[bytes]:
+        with archive() as opened, opened.open(member) as file:
+            yield from _within_limit(file, lambda: member.compress_size, stream.name)
+
+    with archive() as opened:
+        members = sorted((one for one in opened.infolist() if not one.is_dir()), key=lambda one: one.filename)
+    names = [member.filename for member in members]
+    if _SPREADSHEET_PARTS.intersection(names) or (names and all(name.endswith(".npy") for name in names)):
+        return [stream if stream.path else Stream(stream.name, stream.start, lambda: iter([content]))]
+    tables = []
+    for member in members:
+        name = f"{stream.name}/{member.filename}"
+        if is_no_table(PurePosixPath(member.filename)):
+            skipped.append(name)
+        else:
+            tables.append(_unpacked(Stream.of(name, partial(pieces, member))))
     if not tables:
-        raise InputError(f"{path} holds no table")
-    return sorted(tables)
+        raise InputError(f"{stream.name} holds no table")
+    return tables
 
 
-def _read(path: str, member: str | None, gzipped: bool) -> Iterator[bytes]:
-    with ExitStack() as stack:
-        file = stack.enter_context(Path(path).open("rb"))
-        stream: IO[bytes] | gzip.GzipFile = file
-        start = 0
-        if member is not None:
-            stream = stack.enter_context(zipfile.ZipFile(file).open(member))
-            start = file.tell()
-        if gzipped:
-            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-        # A short first piece, as opening a file only looks at its start.
-        size, unpacked = limits.MIB // 2, 0
-        while piece := stream.read(size):
-            size, unpacked = BLOCK_BYTES, unpacked + len(piece)
-            limits.check_packing(unpacked, file.tell() - start, path)
-            yield piece
+class _AsFile(io.RawIOBase):
+    """Pieces, for a library that wants a file."""
 
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self.pieces, self.rest, self.given = filter(None, pieces), memoryview(b""), 0
 
-def _live(name: str, descriptor: int) -> Stream:
-    pieces = _as_they_arrive(descriptor)
-    first = next(pieces, b"")
-    if first.startswith(_GZIP):
-        raise InputError(f"{name} is gzipped; unpack it in the pipe, or pass the file by name")
-    return Stream(name, first[:4096], lambda: chain([first], pieces), is_live=True)
+    def readable(self) -> bool:
+        return True
 
-
-def _as_they_arrive(descriptor: int) -> Iterator[bytes]:
-    """Everything that has arrived so far: one line from a quiet log, large blocks from a busy pipe."""
-    arrivals: queue.Queue[bytes | OSError] = queue.Queue(maxsize=64)
-
-    def pump() -> None:
-        try:
-            while piece := os.read(descriptor, 2**16):
-                arrivals.put(piece)
-            arrivals.put(b"")
-        except OSError as error:
-            arrivals.put(error)
-
-    threading.Thread(target=pump, daemon=True).start()
-    while True:
-        pieces = []
-        try:
-            first = arrivals.get(timeout=0.2)  # with Polars loaded, Ctrl-C would not end an endless wait
-        except queue.Empty:
-            continue
-        for arrival in [first, *(arrivals.get() for _ in range(arrivals.qsize()))]:
-            if isinstance(arrival, OSError):
-                raise arrival
-            pieces.append(arrival)
-        if block := b"".join(pieces):
-            yield block
-        if not pieces[-1]:
-            return
-
-
-def line_blocks(stream: Stream, encoding: str | None) -> Iterator[bytes]:
-    """UTF-8 blocks that each end with a line end."""
-    pieces = stream.pieces()
-    if encoding is not None:
-        pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding))
-    rest, mark = b"", codecs.BOM_UTF8
-    for piece in pieces:
-        # A final CR may be half of a CRLF, so it waits for the next piece.
-        end = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -1) + 1
-        longest = len(rest) + (max(piece.find(b"\n"), 0) if end else len(piece))
-        limits.check(longest, limits.LINE_BYTES, f"{stream.name}: a line", "bytes")
-        if end:
-            yield b"".join([rest, memoryview(piece)[:end]]).removeprefix(mark)
-            rest, mark = b"", b""
-        rest += piece[end:]
-    if rest:
-        yield rest.removeprefix(mark) + b"\n"
-
-
-def peek(
-    stream: Stream, encoding: str | None, enough: Callable[[bytes], bool]
-) -> tuple[bytes, Callable[[], Iterator[bytes]]]:
-    """The first lines, read until they are `enough`, and a way to read all the blocks from the start."""
-    blocks = line_blocks(stream, encoding)
-    head = b""
-    for block in blocks:
-        head += block
-        if enough(head) or len(head) > limits.LINE_BYTES:
-            break
-    return head, (lambda: chain([head], blocks)) if stream.is_live else partial(line_blocks, stream, encoding)
+    def readinto(self, buffer: Buffer) -> int:
+        self.rest, room = self.rest or memoryview(next(self.pieces, b"")), memoryview(buffer)
+        size = min(len(room), len(self.rest))
+        room[:size], self.rest = self.rest[:size], self.rest[size:]
+        self.given += size
+        return size

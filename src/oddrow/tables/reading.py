@@ -1,39 +1,34 @@
 """Opening files of any supported format as one table."""
 
 import csv
-import re
+import lzma
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
 
 import polars as pl
 
-from oddrow.errors import InputError, OddrowError, listed, option, warn
+from oddrow.errors import InputError, OddrowError, counted, listed, option, warn
 from oddrow.files import PathLike
+from oddrow.tables.account import Account, Aside, describe_lines
 from oddrow.tables.cells import BLANKS
 from oddrow.tables.decimals import past_doubt
 from oddrow.tables.declared import Declared
-from oddrow.tables.formats import binary, records
-from oddrow.tables.formats.delimited import open_delimited
-from oddrow.tables.header import ends_with_totals
-from oddrow.tables.names import is_code_name, positions
-from oddrow.tables.packing import Stream, expand, streams
-from oddrow.tables.series import as_text, flattened
+from oddrow.tables.endings import without_totals
+from oddrow.tables.finding import File, Found, find_files
+from oddrow.tables.formats.choosing import open_source
+from oddrow.tables.joining import Columns, joined
+from oddrow.tables.names import is_code_name
+from oddrow.tables.packing import streams
+from oddrow.tables.series import flattened
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
 
-# Formats are known by their first bytes, as names such as conn.log.labeled and corrected.gz say nothing.
-_SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
-    rb"PAR1[\x00-\x1f]": binary.open_parquet,
-    rb"\x93NUMPY": binary.open_npy,
-    rb"PK\x03\x04": binary.open_zipped,
-    rb"\xd0\xcf\x11\xe0": binary.open_old_workbook,
-    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?((//|```).*\n)*[\s\0]*\{[\s\0]*["}]': records.open_json_lines,
-    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\[[\s\0]*[{\]]": records.open_json_array,
-}
 _DAMAGE = (
     EOFError,
     LookupError,
@@ -44,60 +39,30 @@ _DAMAGE = (
     tokenize.TokenError,
     ValueError,
     csv.Error,
+    lzma.LZMAError,
     zipfile.BadZipFile,
     zlib.error,
+    zstd.ZstdError,
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
 )
 
 
-@dataclass
-class Columns:
-    """The columns of a whole table, under which each file's own are matched by name."""
-
-    schema: pl.Schema = field(default_factory=pl.Schema)
-    _dropped: set[str] = field(default_factory=set)
-
-    def include(self, schema: pl.Schema) -> None:
-        renamed = pl.Schema(zip(self.renames(schema.names()).values(), schema.values(), strict=True))
-        self.schema = records.common_schema([self.schema, renamed])
-
-    def renames(self, names: Sequence[str]) -> dict[str, str]:
-        known = tuple(self.schema)
-        found = zip(names, positions(tuple(names), known), strict=True)
-        return {name: name if at is None else known[at] for name, at in found}
-
-    def aligned(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if frame.schema == self.schema:
-            return frame
-        frame = frame.rename(self.renames(frame.columns))
-        if late := set(frame.columns) - self.schema.keys() - self._dropped:
-            self._dropped |= late
-            warn(f"columns that first appear after the header cannot be written: {listed(sorted(late))}")
-        return pl.DataFrame({name: _converted(frame, name, dtype) for name, dtype in self.schema.items()})
-
-
 class FileTable:
-    """One or more files, read chunk by chunk. `names` gives paths other names in messages."""
+    """One or more files, read chunk by chunk. `accounts` has one for each source that has been read to its end."""
 
-    def __init__(self, patterns: Iterable[PathLike], options: ReadOptions, names: Mapping[str, str] = {}) -> None:
-        self.paths, self.options = expand(patterns), options
+    def __init__(self, found: Found, options: ReadOptions) -> None:
+        self.files, self.skipped, self.options = found.files, list(found.skipped), options
         self.sources: list[Source] = []
-        self.first_sources: list[int] = []  # for each path; an archive holds several
-        self.is_live = False
-        for path in self.paths:
+        self.first_sources: list[int] = []  # for each file; an archive holds several
+        self.accounts: dict[int, Account] = {}
+        self._begun: Iterator[Chunk] | None = None
+        for file in self.files:
             self.first_sources.append(len(self.sources))
-            with _refusing_damage(names.get(path, path)):
-                for stream in streams(path):
-                    self.is_live |= stream.is_live
-                    # Whoever scores a stream wants it to go on after a bad line.
-                    forgiving = stream.is_live and options.expected is not None
-                    chosen = replace(options, skip_bad_lines=True) if forgiving else options
-                    self.sources.append(_open(replace(stream, name=names.get(path, stream.name)), chosen))
-        self.columns = Columns()
-        for source in self.sources:
-            self.columns.include(source.schema)
-        self.headings = self.sources[0].headings
+            with _refusing_damage(file.name):
+                for stream in streams(file, self.skipped):
+                    self.sources.append(_with_partition(open_source(stream, options), file))
+        self.is_live = any(file.is_pipe for file in self.files)
 
     @property
     def name(self) -> str:
@@ -108,9 +73,22 @@ class FileTable:
         """Reading ahead would hold a live row back until the next one came."""
         return not self.is_live
 
+    @cached_property
+    def columns(self) -> Columns:
+        """This takes a reading of its own where a key may first appear on the last line."""
+        columns = Columns()
+        for source in self.sources:
+            with _refusing_damage(source.name):
+                columns.include(source.schema())
+        return columns
+
     @property
     def schema(self) -> pl.Schema:
         return self.columns.schema
+
+    @property
+    def headings(self) -> dict[str, str]:
+        return self.sources[0].headings
 
     @cached_property
     def flat_names(self) -> list[str]:
@@ -118,39 +96,74 @@ class FileTable:
 
     @property
     def dialect(self) -> Dialect:
-        return self.sources[0].dialect or Dialect(tuple(self.flat_names))
+        return next((one.dialect for one in self.sources if one.dialect), None) or Dialect(tuple(self.flat_names))
+
+    def first_chunk(self) -> Chunk | None:
+        """It is still part of the next reading."""
+        chunks = self.chunks()
+        first = next(chunks, None)
+        self._begun = chain([] if first is None else [first], chunks)
+        return first
 
     def chunks(self, first_source: int = 0) -> Iterator[Chunk]:
-        for number, source in enumerate(self.sources, first_source):
-            rows = 0
-            with _refusing_damage(source.name):
-                for chunk in source.chunks():
-                    if not chunk.is_sparse and ends_with_totals(chunk.values):
-                        warn(f"{chunk.place(-1)}: skipped a row of totals")
-                        chunk = chunk.part(slice(-1))
-                    names = self.columns.renames(chunk.values.columns)
-                    is_same = all(old == new for old, new in names.items())
-                    yield replace(
-                        chunk, values=chunk.values if is_same else chunk.values.rename(names), position=(number, rows)
-                    )
-                    rows += chunk.frame.height
+        begun, self._begun = self._begun, None
+        return begun or (chunk for at, one in enumerate(self.sources, first_source) for chunk in self._read(one, at))
+
+    def report_skipped(self) -> None:
+        if self.skipped:
+            names = listed(self.skipped, len(self.skipped), width=200)
+            warn(f"skipped {counted(len(self.skipped), 'file')}, as hidden or not a table: {names}")
+
+    def closing(self, rows: int) -> str:
+        """What the input held beside these `rows`, which must be all that were read."""
+        accounts = self.accounts.values()
+        if (read := sum(account.rows for account in accounts)) != rows:
+            raise OddrowError(f"{counted(read, 'row')} went in and {rows:,} came out; did the input change meanwhile?")
+        files = f"Skipped {counted(len(self.skipped), 'file')}." if self.skipped else ""
+        return " ".join(filter(None, [describe_lines(accounts), files]))
+
+    def _read(self, source: Source, number: int) -> Iterator[Chunk]:
+        # Whoever scores a stream wants it to go on after a bad line.
+        is_watched = source.is_live and self.options.expected is not None
+        forgives = self.options.skip_bad_lines or is_watched or source.is_log
+        account = Account(source.name, source.unit, forgives, is_watched, is_quiet=number in self.accounts)
+        chunks = source.chunks(account) if source.is_log or source.is_sparse else without_totals(source, account)
+        has_own_names = source.is_sparse and len(self.sources) == 1  # which saves a reading, for `columns`
+        rows = 0
+        with _refusing_damage(source.name):
+            for chunk in chunks:
+                names = {} if has_own_names else self._renames(chunk)
+                account.rows += chunk.frame.height
+                yield replace(
+                    chunk,
+                    values=chunk.values.rename(names) if names else chunk.values,
+                    position=(number, rows),
+                    reject=account.reject if is_watched else None,
+                )
+                rows += chunk.frame.height
+        account.close()
+        if account.counts[Aside.BAD] and not account.rows and len(self.sources) == 1:
+            raise InputError(f"no line of {source.name} could be read")
+        self.accounts[number] = account
+
+    def _renames(self, chunk: Chunk) -> dict[str, str]:
+        return {old: new for old, new in self.columns.renames(chunk.values.columns).items() if old != new}
 
 
-def _converted(frame: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Series:
-    if name not in frame.columns:
-        return pl.Series(dtype=dtype).extend_constant(None, frame.height)
-    column = frame[name]
-    if dtype == pl.String:
-        return as_text(column)
-    # In a live stream the first rows cannot vouch for the types of later ones.
-    common = records.common_schema([pl.Schema({name: dtype}), pl.Schema({name: column.dtype})])[name]
-    return column.cast(dtype) if common == dtype else column
+def _with_partition(source: Source, file: File) -> Source:
+    """The file's own column of the same name wins."""
+    if not file.partition:
+        return source
 
+    def widened(frame: pl.DataFrame) -> pl.DataFrame:
+        cells = {name: cell for name, cell in file.partition.items() if name not in frame.columns}
+        return frame.hstack([pl.repeat(cell, frame.height, dtype=pl.String, eager=True).alias(name) for name, cell in cells.items()])
 
-def _open(stream: Stream, options: ReadOptions) -> Source:
-    found = (reader for signature, reader in _SIGNATURES.items() if re.match(signature, stream.start))
-    is_json = stream.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")) and stream.start.strip()
-    return next(found, records.open_json_lines if is_json else open_delimited)(stream, options)
+    def chunks(account: Account) -> Iterator[Chunk]:
+        for chunk in source.chunks(account):
+            yield replace(chunk, frame=widened(chunk.frame), values=widened(chunk.values))
+
+    return replace(source, schema=lambda: widened(pl.DataFrame(schema=source.schema())).schema, chunks=chunks)
 
 
 @contextmanager
@@ -178,7 +191,7 @@ def read_table(
     sheet: str | None = None,
     skip_bad_lines: bool = False,
 ) -> pl.DataFrame:
-    """Read files, or globs, as the command does.
+    """Read files, globs or folders as the command does.
 
     A column of text that holds only numbers and blanks comes back as numbers, unless that would
     lose something: the zeros of '007', or the digits of a long code. Numbers that stay text get a decimal
@@ -186,14 +199,17 @@ def read_table(
     """
     if not paths:
         raise InputError("name at least one file to read")
-    table = FileTable(paths, ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
+    table = FileTable(find_files(paths), ReadOptions(encoding, delimiter, decimal, header, sheet, skip_bad_lines))
+    table.report_skipped()
     parts, had_decimal_commas = [], False
     declared: dict[str, Declared] = {}
     for chunk in table.chunks():
         parts.append(chunk.values)
         declared |= chunk.declared
         had_decimal_commas |= chunk.decimal == ","
-    frame = pl.concat(parts or [pl.DataFrame(schema=table.schema)], how="diagonal_relaxed")
+    frame = joined(parts or [pl.DataFrame(schema=table.schema)])
+    if not frame.width:
+        raise InputError(f"{table.name} is empty")
     columns = [_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame]
     columns = [_as_declared(frame[one.name], one, declared.get(one.name)) for one in columns]
     if had_decimal_commas:

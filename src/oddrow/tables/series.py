@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,8 @@ from oddrow.tables.decimals import LOOKS_GROUPED
 from oddrow.tables.names import distinct, numbered
 
 _LOOKS_GROUPED = re.compile(f"-?{LOOKS_GROUPED}")
-_LARGEST_EXACT = 2**53  # whole number that a float holds
+LARGEST_EXACT = 2**53  # whole number that a float holds
+_UUID_BYTES = 16
 
 
 def from_columns(names: Sequence[object], columns: Sequence[Any]) -> pl.DataFrame:
@@ -60,7 +62,7 @@ def _of_cells(values: Iterable[object]) -> pl.Series:
 
 def _fits_a_float(cell: object) -> bool:
     if isinstance(cell, int | np.integer):
-        return not isinstance(cell, bool) and abs(int(cell)) <= _LARGEST_EXACT
+        return not isinstance(cell, bool) and abs(int(cell)) <= LARGEST_EXACT
     return cell is None or isinstance(cell, float | np.floating)
 
 
@@ -92,10 +94,39 @@ def _leaves(column: pl.Series) -> list[pl.Series]:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    if not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration)):
+    dtype = column.dtype
+    if dtype.is_nested():
+        spell = _as_json
+    elif dtype in (pl.Object, pl.Binary, pl.Duration):
+        spell = text_of
+    else:
         return column.cast(pl.String)
+    filled = column.is_not_null().arg_true()
+    texts = pl.Series(list(map(spell, column.gather(filled).to_list())), dtype=pl.String)
+    return pl.Series(column.name, dtype=pl.String).clear(len(column)).scatter(filled, texts)
 
-    def spell(cell: object) -> str:
-        return json.dumps(cell, default=str, ensure_ascii=False) if column.dtype.is_nested() else text_of(cell)
 
-    return pl.Series(column.name, [None if c is None else spell(c) for c in column.to_list()], pl.String)
+def bytes_as_text(cell: bytes) -> str:
+    """Their own text if they are one. Other bytes are in hex, and sixteen as a UUID."""
+    text = cell.decode(errors="replace")
+    if "\ufffd" not in text and "".join(text.split()).isprintable():
+        return text
+    return str(UUID(bytes=cell)) if len(cell) == _UUID_BYTES else f"0x{cell.hex()}"
+
+
+def _as_json(cell: object) -> str:
+    return _ENCODER.encode(_without_absent(cell))
+
+
+def _without_absent(cell: object) -> object:
+    """An object in a column has a null for each key that only other rows have."""
+    if isinstance(cell, dict):
+        return {_json_key(key): _without_absent(value) for key, value in cell.items() if value is not None}
+    return list(map(_without_absent, cell)) if isinstance(cell, list) else cell
+
+
+def _json_key(key: object) -> str:
+    return bytes_as_text(key) if isinstance(key, bytes) else str(key)
+
+
+_ENCODER = json.JSONEncoder(default=_json_key, ensure_ascii=False)

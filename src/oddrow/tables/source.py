@@ -1,13 +1,15 @@
 """What every reader gives: a source of chunks, and the dialect in which its rows were saved."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, option, warn
+from oddrow.errors import InputError
+from oddrow.tables.account import Account
+from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.declared import Declared
 from oddrow.tables.names import find
 from oddrow.tables.series import as_text
@@ -48,12 +50,6 @@ class ReadOptions:
     def expected_decimal(self) -> str | None:
         return None if self.expected is None else self.expected.decimal
 
-    def bad_line(self, source: str, line: int, fault: str) -> None:
-        if not self.skip_bad_lines:
-            remedy = option("skip_bad_lines=True", "--skip-bad-lines")
-            raise InputError(f"{source}, line {line:,}: {fault}; mend it or pass {remedy}")
-        warn(f"{source}, line {line:,}: {fault}; skipped")
-
 
 @dataclass(frozen=True)
 class Chunk:
@@ -74,6 +70,9 @@ class Chunk:
     given_labels: pl.Series | None = None  # from outside the table, as Python's `y`
     declared: Mapping[str, Declared] = field(default_factory=dict)  # by the file's header, beyond the frame's types
     context: np.ndarray | None = None  # a record for each row, of what a timeline's windows held when it came
+    is_typed: bool = True  # its format tells text from numbers, as CSV and logs do not
+    unset: str | None = None  # how its format spells a cell that has no value, as logs do with '-'
+    reject: Callable[[int, str], None] | None = None  # of a live stream: reports a line that cannot be scored, and why
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]:,}"
@@ -92,15 +91,35 @@ class Chunk:
         return as_text(self.values[name]) if name and self.given_labels is None else self.given_labels
 
     def part(self, rows: slice) -> Chunk:
-        return replace(self, frame=self.frame[rows], values=self.values[rows], lines=self.lines[rows])
+        source, before = self.position
+        return replace(
+            self,
+            frame=self.frame[rows],
+            values=self.values[rows],
+            lines=self.lines[rows],
+            position=(source, before + rows.indices(len(self.lines))[0]),
+            context=None if self.context is None else self.context[rows],
+        )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Source:
-    """One table. `headings` are the names as the file spells them, where that differs."""
+    """One table. `chunks` gives none that is empty, and tells the account of each line that is no row."""
 
     name: str
-    schema: pl.Schema
-    chunks: Callable[[], Iterator[Chunk]]
+    schema: Callable[[], pl.Schema]
+    chunks: Callable[[Account], Iterator[Chunk]]
     dialect: Dialect | None = None
-    headings: dict[str, str] = field(default_factory=dict)
+    headings: dict[str, str] = field(default_factory=dict)  # the names as the file spells them
+    unit: str = "line"
+    is_live: bool = False
+    is_sparse: bool = False  # each row has its own keys
+    is_log: bool = False  # many programs write it and nobody mends it, so a bad line is only reported
+
+
+def with_points(
+    chunk: Chunk, marks: DecimalMarks, account: Account, except_for: Container[str] = (), may_have_commas: bool = True
+) -> Chunk:
+    """With the numbers among its values rewritten. Of a live stream, an unclear one is left to its own row."""
+    marks.on_guess, marks.refuses_unclear = account.note, not account.is_watched
+    return replace(chunk, values=marks.apply(chunk.values, except_for, may_have_commas), decimal=marks.usual)

@@ -1,246 +1,327 @@
-"""Rows of delimited text. Polars reads regular blocks; the csv module reads any other, record by record."""
+"""Rows of delimited text. The csv module defines them, record by record; Polars reads those that it provably reads alike."""
 
 import csv
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from oddrow.errors import counted, option, warn
+from oddrow.errors import counted
 from oddrow.tables import limits
+from oddrow.tables.account import Account, Aside
+from oddrow.tables.cells import is_blank
 from oddrow.tables.decimals import DecimalMarks
-from oddrow.tables.formats.dialects import Opening, reaches_data, read_opening, zeek_names
-from oddrow.tables.header import repeats_names
+from oddrow.tables.endings import without_empty_end
+from oddrow.tables.header import is_numeric, repeats_header, shares_names
+from oddrow.tables.lines import Block, Text
 from oddrow.tables.names import distinct, name_key
-from oddrow.tables.packing import Stream, peek
-from oddrow.tables.source import Chunk, ReadOptions, Source
+from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source, with_points
 
-_LONGEST_CELL_LINES = 1000
-_BULK_BYTES = 4096  # a smaller block is quicker through the csv module
+BULK_BYTES = 4096  # a smaller block is quicker through the csv module
+_PATIENCE = 5  # pauses that a live stream waits for a quote to close, while the lines after it look like rows
+_QUOTE = ord('"')
 
-
-def open_delimited(stream: Stream, options: ReadOptions) -> Source:
-    def enough(head: bytes) -> bool:
-        if stream.is_live and options.expected:
-            return reaches_data(head) and (
-                head.count(b"\n") > 1 or options.expected.delimiter.encode() in head or len(options.expected.names) == 1
-            )
-        return reaches_data(head) and head.count(b"\n") > 40
-
-    head, blocks = peek(stream, options.encoding, enough)
-    opening = read_opening(head, stream.name, options)
-    names = opening.dialect.names
-    limits.check(len(names), limits.COLUMNS, f"{stream.name}: the number of columns", "columns")
-
-    def chunks() -> Iterator[Chunk]:
-        return _Reader(stream.name, opening, options, stream.is_live).read(blocks)
-
-    headings = dict(zip(names, opening.headings, strict=True))
-    return Source(stream.name, pl.Schema(dict.fromkeys(names, pl.String)), chunks, opening.dialect, headings)
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
-class _Reader:
-    def __init__(self, source: str, opening: Opening, options: ReadOptions, is_live: bool) -> None:
-        self.is_live = is_live
-        self.source, self.options, self.dialect = source, options, opening.dialect
-        self.marks = DecimalMarks(options.decimal, self.dialect.decimal, doubt_points=self.dialect.delimiter == ";")
+@dataclass(frozen=True)
+class Opening:
+    """What the start of a file says."""
+
+    dialect: Dialect
+    headings: list[str]
+    above_data: list[Aside] = field(default_factory=list)  # what each line before the first row is
+    doubts: dict[int, str] = field(default_factory=dict)  # to tell the user of, by line
+    may_repeat: bool = True  # a row that equals the header is a header
+
+    def enter(self, text: Text, account: Account) -> None:
+        for line, why in enumerate(self.above_data, 1):
+            if "\ufffd" in text.head[line - 1] and not account.forgives:
+                account.undecodable(line)
+            account.set_aside(why, line)
+        for line, doubt in self.doubts.items():
+            account.remark(line, doubt)
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    lines: int = 1
+    fault: str = ""
+
+
+class Reader:
+    """Of CSV. Zeek and ARFF replace some of the public methods."""
+
+    def __init__(self, text: Text, opening: Opening, options: ReadOptions, account: Account) -> None:
+        self.text, self.opening, self.dialect, self.account = text, opening, opening.dialect, account
+        doubt_points = self.dialect.delimiter == ";"
+        self.marks = DecimalMarks(options.decimal, self.dialect.decimal, doubt_points)
         # A model that was fitted without the declared types must get its cells as it did then.
         heeds_types = options.expected is None or options.expected.declared is not None
         self.declared = (self.dialect.declared or {}) if heeds_types else {}
-        self.lists = {name for name, kind in self.declared.items() if kind == "list"}  # '80,443' is no number there
-        self.to_skip = opening.lines_before_data
-        self.line = 0  # lines consumed so far
-        self.unfinished = b""  # a record whose quoted cell goes on in the next block
-        self.repairs: Counter[str] = Counter()
-        self._use_names(opening.headings)
+        self.held: Block | None = None  # from a record whose quoted cell goes on in a later block
+        self.pauses = 0  # since that record began
+        self.first = 1  # the number of the first of the lines that are being split
+        self.has_told_of_quote = False
+        self.use_names(opening.headings)
 
-    def _use_names(self, headings: list[str]) -> None:
-        self.names = distinct(headings)
+    @classmethod
+    def source(cls, text: Text, opening: Opening, options: ReadOptions) -> Source:
+        names = opening.dialect.names
+        limits.check(len(names), limits.COLUMNS, f"{text.name}: the number of columns", "columns")
+        return Source(
+            text.name,
+            lambda: pl.Schema(dict.fromkeys(names, pl.String)),
+            lambda account: without_empty_end(cls(text, opening, options, account).chunks(), account),
+            opening.dialect,
+            dict(zip(names, opening.headings, strict=True)),
+        )
+
+    def use_names(self, headings: list[str]) -> None:
+        self.headings, self.names = headings, distinct(headings)
         self.keys = set(map(name_key, self.names))
-        self.header_cells = {
-            form for name in (*headings, *self.names) for form in (name, name.lower(), name.upper()) if form
-        }
-        self.header_cells |= {f"\ufeff{headings[0]}", f'\ufeff"{headings[0]}"'}
+        spellings = {form for name in (*headings, *self.names) for form in (name, name.lower(), name.upper(), name.title())}
+        # What the first cell of a repeated header can be. Each of several joined files may begin with a BOM.
+        self.header_starts = spellings | {f"\ufeff{headings[0]}", f'\ufeff"{headings[0]}"'}
 
-    def read(self, blocks: Callable[[], Iterator[bytes]]) -> Iterator[Chunk]:
-        for chunk in _without_trailing_blanks(self._chunks(blocks()), self.repairs):
-            if chunk.frame.height:
-                yield chunk
-        for repair, count in self.repairs.items():
-            warn(f"{self.source}: skipped {counted(count, repair)}")
+    def chunks(self) -> Iterator[Chunk]:
+        self.opening.enter(self.text, self.account)
+        for block in self.text.blocks(self.account, skip=len(self.opening.above_data)):
+            yield from self._read(self.prepared(block)) if block.data else self._pause()
+        if self.held:
+            yield from self._by_record(self.held, has_ended=True)
 
-    def _chunks(self, blocks: Iterator[bytes]) -> Iterator[Chunk]:
-        for block in blocks:
-            if self.line < self.to_skip:
-                opening = block.splitlines(keepends=True)[: self.to_skip - self.line]
-                self.line += len(opening)
-                block = block[sum(map(len, opening)) :]
-            if self.dialect.spaced_tabs:
-                block = block.replace(b"   ", b"\t")
-            block, self.unfinished = self.unfinished + block, b""
-            chunk = self._regular(block) if len(block) > _BULK_BYTES else None
-            yield from [chunk] if chunk else self._by_record(block, is_last=False)
-        yield from self._by_record(self.unfinished, is_last=True)
+    def prepared(self, block: Block) -> Block:
+        return block
 
-    def _regular(self, block: bytes) -> Chunk | None:
-        """The block's rows, if each line is provably one row of the right width."""
-        dialect, raw = self.dialect, np.frombuffer(block, np.uint8)
-        has_quotes = dialect.quote is not None and dialect.quote.encode() in block
-        if (has_quotes and (dialect.padded or dialect.comment)) or dialect.delimiter == " ":
-            return None
+    def own_lines(self, block: Block) -> list[int]:
+        """Where those may be that `is_own_line` takes."""
+        return []
+
+    def is_own_line(self, line: str, number: int) -> bool:
+        """Whether the line is the format's own, and has been accounted for. It may change the names."""
+        return False
+
+    def is_plain(self, block: Block) -> bool:
+        """Whether Polars may try the block."""
+        return self.dialect.delimiter != " " and not (self.dialect.padded and _QUOTE in block.data)
+
+    def finished(self, chunk: Chunk) -> Chunk:
+        return chunk
+
+    def split(self, lines: list[str], start: int, has_ended: bool) -> Record | None:
+        """The record that starts at this line. None if only later lines can tell."""
+        line, delimiter = lines[start], self.dialect.delimiter
+        bare = line.rstrip("\r\n").split(delimiter)
+        if self.dialect.quote is None or ('"' not in line and delimiter != " "):
+            return Record(bare)
+        feed = _Feed(lines, start, len(self.names))
+        reader = csv.reader(feed, delimiter=delimiter, skipinitialspace=self.dialect.padded, strict=True)
         try:
-            frame = pl.read_csv(
-                block,
+            cells = next(reader)
+            if reader.line_num == 1 or self._fitted(cells):
+                return Record(cells or [""], reader.line_num)
+        except csv.Error:
+            if feed.ran_out and not has_ended:
+                return None
+        if feed.is_too_long and not self._rows_follow(lines[start : start + reader.line_num]):
+            return Record(bare, fault=f"a quoted cell is over the limit of {limits.CELL_BYTES:,} bytes")
+        # The quote was a slip. It costs no other line, and this one only if it cannot be read without it.
+        if len(bare) != len(self.names):
+            return Record(bare, fault="a quote is misplaced or never closed")
+        if not self.has_told_of_quote:
+            self.has_told_of_quote = True
+            self.account.remark(self.first + start, "a quote is misplaced or never closed; such quotes stay in their cells")
+        return Record(bare)
+
+    def _read(self, block: Block) -> Iterator[Chunk]:
+        if (held := self.held) is not None:
+            is_still_open = _QUOTE not in block.data and len(held.data) + len(block.data) <= limits.CELL_BYTES
+            self.held = block = Block(held.data + block.data, held.first)
+            if is_still_open:
+                return
+        for part in block.cut_around(self.own_lines(block)):
+            chunk, rest = (len(part.data) > BULK_BYTES and self._in_bulk(part)) or (None, part)
+            if chunk is not None:
+                yield chunk
+            yield from self._by_record(rest)
+        if held is None or self.held is None or self.held.first != held.first:
+            self.pauses = 0
+
+    def _pause(self) -> Iterator[Chunk]:
+        self.pauses += 1
+        if self.held and self.pauses % _PATIENCE == 0 and self._rows_follow(_decoded(self.held)[0]):
+            yield from self._by_record(self.held, has_ended=True)
+
+    def _rows_follow(self, lines: list[str]) -> bool:
+        """Whether a later line has a row's width, and numbers where the first line has."""
+        first, *rest = (line.split(self.dialect.delimiter) for line in lines)
+        numeric = [at for at, cell in enumerate(first[: len(self.names)]) if '"' not in cell and is_numeric(cell)]
+        rows = (row for row in rest if len(row) == len(self.names))
+        return any(all(is_numeric(row[at]) or is_blank(row[at]) for at in numeric) for row in rows)
+
+    def _in_bulk(self, block: Block) -> tuple[Chunk, Block] | None:
+        """The rows before any quote that stays open, and the rest. None unless all are plain rows."""
+        delimiter, raw, ends = self.dialect.delimiter, np.frombuffer(block.data, np.uint8), block.ends
+        if block.has_lone_return or not self.is_plain(block) or block.data.isspace() or self.own_lines(block):
+            return None
+        has_quotes = self.dialect.quote is not None and _QUOTE in block.data
+        last_lines = np.arange(len(ends))  # of each record
+        if has_quotes:
+            quotes = np.flatnonzero(raw == _QUOTE)
+            last_lines = last_lines[np.searchsorted(quotes, ends) % 2 == 0]
+            if not len(last_lines) or not _are_plain(quotes[quotes < ends[last_lines[-1]]], raw, delimiter):
+                return None
+        raw = raw[: ends[last_lines[-1]] + 1]
+        if np.diff(ends[last_lines], prepend=0).max() > limits.CELL_BYTES or (frame := self._parsed(raw, has_quotes)) is None:
+            return None
+        # Polars fills a short row with blanks, so only a count of the delimiters shows that there was none.
+        surplus = np.count_nonzero(raw == ord(delimiter)) - frame.height * (frame.width - 1)
+        if surplus > 0 and has_quotes:
+            surplus -= sum(frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0))
+        if surplus or frame.height != len(last_lines) or self._may_hold_header(frame):
+            return None
+        first_lines = np.r_[0, last_lines[:-1] + 1]
+        self.account.set_aside(Aside.CONTINUATION, block.first, int((last_lines - first_lines).sum()))
+        may_have_commas = has_quotes or (delimiter != "," and b"," in block.data)
+        frame = frame.select(pl.all().replace("", None)) if has_quotes else frame
+        return self._chunk(frame, block.first + first_lines, may_have_commas), block.after(int(last_lines[-1]) + 1)
+
+    def _parsed(self, raw: np.ndarray, has_quotes: bool) -> pl.DataFrame | None:
+        try:
+            return pl.read_csv(
+                b"".join([b"\n", raw.data]),  # or a first cell such as 'x^2' would pass for a packed file's signature
+                skip_lines=1,
                 has_header=False,
-                separator=dialect.delimiter,
-                quote_char=dialect.quote if has_quotes else None,
+                separator=self.dialect.delimiter,
+                quote_char='"' if has_quotes else None,
                 schema=dict.fromkeys(self.names, pl.String),
             )
         except pl.exceptions.PolarsError:
             return None
-        ends = np.flatnonzero(raw == ord("\n"))
-        surplus = np.count_nonzero(raw == ord(dialect.delimiter)) - frame.height * (frame.width - 1)
-        if surplus > 0 and has_quotes:
-            surplus -= sum(frame.select(pl.all().str.count_matches(dialect.delimiter, literal=True).sum()).row(0))
-        first = frame.to_series()
-        if (
-            surplus
-            or len(ends) != frame.height
-            or np.diff(ends, prepend=0).max() > limits.CELL_BYTES
-            or (b"\r" in block and block.count(b"\r") != np.count_nonzero(raw[ends - 1] == ord("\r")))
-            or (has_quotes and not _quotes_are_plain(raw, dialect.delimiter))
-            or first.is_in(self.header_cells).any()
-            or (dialect.comment and first.str.starts_with(dialect.comment).any())
-        ):
-            return None
-        if has_quotes:
-            frame = frame.select(pl.all().replace("", None))
-        lines = np.arange(self.line + 1, self.line + 1 + frame.height)
-        self.line += frame.height
-        return self._chunk(frame, lines, may_have_commas=has_quotes or (dialect.delimiter != "," and b"," in block))
 
-    def _by_record(self, block: bytes, is_last: bool) -> Iterator[Chunk]:
-        rows: list[list[str]] = []
-        lines: list[int] = []
-        width = len(self.names)
-        for line, row in self._records(block, is_last):
-            if (headings := self._headings_in(row)) is not None:
-                yield self._gathered(rows, lines)
-                rows, lines, width = [], [], len(headings)
-                self._use_names(headings)
-            elif self.dialect.comment and row[0].startswith(self.dialect.comment):
-                continue
-            elif len(row) == width or (len(row) > width and not any(row[width:]) and len(row) == width + 1):
-                rows.append(row[:width])
-                lines.append(line)
-            elif len(row) == width - 1 and self.names[-1] == f"c{width}" != self.names[0].replace("c1", f"c{width}"):
-                rows.append([*row, ""])  # only the header, or only some rows, end with a separator
-                lines.append(line)
-            elif row[0].startswith(("#", "```")):
-                self.repairs["comment line"] += 1
-            elif any(map(str.strip, row)):
-                self.options.bad_line(self.source, line, f"{counted(len(row), 'field')} where {width} were expected")
-        yield self._gathered(rows, lines)
+    def _may_hold_header(self, frame: pl.DataFrame) -> bool:
+        if not self.opening.may_repeat:
+            return False
+        starts = frame.to_series().fill_null("").is_in(self.header_starts)
+        return starts.any() and any(self._is_header([cell or "" for cell in row]) for row in frame.filter(starts).unique().rows())
 
-    def _headings_in(self, row: list[str]) -> list[str] | None:
-        if row[0] == "#fields" and self.dialect.comment == "#":
-            return zeek_names("\t".join(row))
-        could_be = not self.header_cells.isdisjoint(row[:3]) or (row[0][:1].isalpha() and name_key(row[0]) in self.keys)
-        if (could_be and repeats_names(row, self.keys) and len(self.names) > 1) or row == self.names:
-            self.repairs["repeated header line"] += 1
-            return [row[0].lstrip("\ufeff").strip('"'), *row[1:]]
+    def _by_record(self, block: Block, has_ended: bool = False) -> Iterator[Chunk]:
+        self.held, self.first = None, block.first
+        if block.data.isspace() and self.dialect.delimiter.encode() not in block.data and len(self.names) > 1:
+            self.account.set_aside(Aside.BLANK, block.first, len(block.ends))
+            return
+        lines, undecodable = _decoded(block)
+        rows: dict[int, list[str]] = {}
+        names, at = self.names, 0
+        while at < len(lines):
+            number, used, row = block.first + at, 1, None
+            if not self.is_own_line(lines[at], number):
+                if (record := self._record(lines, at, has_ended)) is None:
+                    self.held = block.after(at)
+                    break
+                used = record.lines
+                if undecodable and not undecodable.isdisjoint(range(at, at + used)):
+                    self.account.undecodable(number, used)
+                else:
+                    row = self._row(record, number)
+            if row is not None:
+                rows[number] = row
+            elif self.names is not names:
+                yield from self._gathered(rows, names)
+                rows, names = {}, self.names
+            at += used
+        yield from self._gathered(rows, names)
+
+    def _record(self, lines: list[str], at: int, has_ended: bool) -> Record | None:
+        if len(lines[at]) > limits.CELL_BYTES and len(lines[at].encode(errors="surrogateescape")) > limits.LINE_BYTES:
+            return Record([], fault=f"it is over the limit of {limits.LINE_BYTES:,} bytes")
+        record = self.split(lines, at, has_ended)
+        is_long = record and (record.lines > 1 or len(lines[at]) > limits.CELL_BYTES)
+        if record and is_long and max(map(len, record.cells)) > limits.CELL_BYTES:
+            return record._replace(fault=f"a cell is over the limit of {limits.CELL_BYTES:,} bytes")
+        return record
+
+    def _row(self, record: Record, number: int) -> list[str] | None:
+        """None for a record that is set aside."""
+        cells, account = record.cells, self.account
+        if record.fault:
+            account.bad(number, record.fault, record.lines)
+        elif self._is_header(cells):
+            account.set_aside(Aside.REPEATED_HEADER, number, record.lines)
+            self.use_names([_without_bom(cells[0]), *cells[1:]])
+        elif row := self._fitted(cells):
+            account.set_aside(Aside.CONTINUATION, number + 1, record.lines - 1)
+            return row
+        elif cells[0].startswith(("#", "```")):
+            account.set_aside(Aside.COMMENT, number)
+        elif not any(map(str.strip, cells)):
+            account.set_aside(Aside.BLANK, number)
+        else:
+            account.bad(number, f"{counted(len(cells), 'field')} where {len(self.names)} were expected")
         return None
 
-    def _records(self, block: bytes, is_last: bool) -> Iterator[tuple[int, list[str]]]:
-        dialect, raw_lines = self.dialect, block.splitlines(keepends=True)
-        quote = (dialect.quote or "").encode()
-        at = 0
-        while at < len(raw_lines):
-            line, used, row = self.line + 1, 1, None
-            try:
-                if (
-                    quote and quote in raw_lines[at] and not raw_lines[at].startswith(b"%")
-                ) or dialect.delimiter == " ":
-                    row, used = self._quoted(raw_lines, at, is_last)
-                else:
-                    row = raw_lines[at].decode().rstrip("\r\n").split(dialect.delimiter)
-            except EOFError:
-                self.unfinished = b"".join(raw_lines[at:])
-                limits.check(
-                    len(self.unfinished), limits.CELL_BYTES, f"{self.source}, line {line:,}: a quoted cell", "bytes"
-                )
-                return
-            except csv.Error:
-                self.options.bad_line(self.source, line, "a quote is misplaced or never closed")
-            except UnicodeDecodeError:
-                if not self.options.skip_bad_lines:
-                    raise
-                self.options.bad_line(self.source, line, f"it is not UTF-8 (see {option('encoding=', '--encoding')})")
-            at, self.line = at + used, self.line + used
-            if row:
-                limits.check(max(map(len, row)), limits.CELL_BYTES, f"{self.source}, line {line:,}: a cell", "bytes")
-                yield line, row
+    def _fitted(self, cells: list[str]) -> list[str] | None:
+        """With a cell for each column. Only the header, or only some rows, may end with a separator."""
+        width = len(self.names)
+        if len(cells) == width or (len(cells) == width + 1 and not cells[-1]):
+            return cells[:width]
+        return [*cells, ""] if len(cells) == width - 1 and not self.headings[-1] and any(cells) else None
 
-    def _quoted(self, lines: list[bytes], start: int, is_last: bool) -> tuple[list[str], int]:
-        """One record and the number of lines that it takes. EOFError if the next block must finish it."""
-        dialect = self.dialect
-        reader = csv.reader(
-            (lines[at].decode() for at in range(start, len(lines))),
-            delimiter=dialect.delimiter,
-            quotechar=dialect.quote,
-            escapechar="\\" if dialect.comment == "%" else None,
-            skipinitialspace=dialect.padded,
-            strict=True,
-        )
-        try:
-            return next(reader), reader.line_num
-        except csv.Error as error:
-            separators = len(self.names) - 1
-            # A whole row after an open quote shows that the quote was a slip; a live stream must not wait on it.
-            next_is_a_row = any(
-                line.count(dialect.delimiter.encode()) == separators > 0 and line.count(b'"') % 2 == 0
-                for line in lines[start + 1 : start + 2]
-            )
-            is_slip = next_is_a_row and (self.is_live or len(lines) - start > _LONGEST_CELL_LINES)
-            if "unexpected end" in str(error) and not (is_last or is_slip):
-                raise EOFError from error
-            bare = lines[start].decode().rstrip("\r\n").split(dialect.delimiter)
-            if len(bare) == separators + 1:
-                return bare, 1
-            raise
+    def _is_header(self, cells: list[str]) -> bool:
+        if len(cells) != len(self.names):  # as after a rotation that added a column
+            return self.opening.may_repeat and len(cells) > 1 and shares_names(cells, self.keys) and not any(map(is_numeric, cells))
+        if not (self.opening.may_repeat and cells[0] in self.header_starts):
+            return False
+        return repeats_header([_without_bom(cells[0]), *cells[1:]], self.headings)
 
-    def _gathered(self, rows: list[list[str]], lines: list[int]) -> Chunk:
-        columns = zip(*rows, strict=True) if rows else [()] * len(self.names)
-        cells = {name: [cell or None for cell in column] for name, column in zip(self.names, columns, strict=True)}
-        return self._chunk(pl.DataFrame(cells, dict.fromkeys(self.names, pl.String)), np.array(lines, int))
+    def _gathered(self, rows: dict[int, list[str]], names: list[str]) -> Iterator[Chunk]:
+        if rows:
+            columns = zip(names, zip(*rows.values(), strict=True), strict=True)
+            frame = pl.DataFrame([pl.Series(name, [cell or None for cell in cells], pl.String) for name, cells in columns])
+            yield self._chunk(frame, np.array(list(rows)))
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:
-        needs_marks = frame.height and (may_have_commas or self.marks.doubt_points or self.marks.usual == ",")
-        values = self.marks.apply(frame, except_for=self.lists) if needs_marks else frame
-        return Chunk(frame, values, self.source, lines, decimal=self.marks.usual, declared=self.declared)
+        lists = {name for name, kind in self.declared.items() if kind == "list"}  # '80,443' is no number there
+        chunk = self.finished(Chunk(frame, frame, self.text.name, lines, declared=self.declared, is_typed=False))
+        return with_points(chunk, self.marks, self.account, lists, may_have_commas)
 
 
-def _quotes_are_plain(raw: np.ndarray, delimiter: str) -> bool:
-    """Whether every quote opens or closes a cell, so that all CSV readers agree on the block."""
-    quotes = np.flatnonzero(raw == ord('"'))
+class _Feed:
+    """Lines for the csv module, until a record has more of them than any could."""
+
+    def __init__(self, lines: list[str], start: int, width: int) -> None:
+        self.lines, self.start, self.width = lines, start, width
+        self.ran_out = self.is_too_long = False
+
+    def __iter__(self) -> Iterator[str]:
+        yield self.lines[self.start]
+        size = cells = 0
+        for at in range(self.start + 1, len(self.lines)):
+            line = self.lines[at]
+            size += len(line)
+            cells += '"' in line.replace('""', "")  # such a line ends a cell
+            self.is_too_long = size > limits.CELL_BYTES
+            if self.is_too_long or cells > self.width:
+                return
+            yield line
+        self.ran_out = True
+
+
+def _decoded(block: Block) -> tuple[list[str], set[int]]:
+    """The lines, and which of them are not UTF-8."""
+    raw = block.data.splitlines(keepends=True)
+    lines = [line.decode(errors="surrogateescape") for line in raw]
+    return lines, {at for at, line in enumerate(lines) if not line.isascii() and line.encode(errors="ignore") != raw[at]}
+
+
+def _without_bom(cell: str) -> str:
+    return cell.removeprefix("\ufeff").strip('"') if cell.startswith("\ufeff") else cell
+
+
+def _are_plain(quotes: np.ndarray, raw: np.ndarray, delimiter: str) -> bool:
+    """Whether every quote opens or closes a cell, so that all CSV readers agree."""
     neighbours = np.concatenate([raw[quotes[::2] - 1], raw[quotes[1::2] + 1]])
-    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, list(f'{delimiter}\r\n"'.encode())).all())
-
-
-def _without_trailing_blanks(chunks: Iterator[Chunk], repairs: Counter[str]) -> Iterator[Chunk]:
-    """A row of bare separators is a row to score, unless only such rows follow: spreadsheets leave those."""
-    held: list[Chunk] = []
-    for chunk in chunks:
-        frame, end = chunk.frame, chunk.frame.height
-        if end and not any(frame.row(-1)):
-            filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
-            end = int(filled[-1]) + 1 if len(filled) else 0
-        if end:
-            yield from held
-            held = []
-            yield chunk.part(slice(end))
-        if end < frame.height:
-            held.append(chunk.part(slice(end, None)))
-    if held:
-        repairs["empty final row"] += sum(chunk.frame.height for chunk in held)
+    return bool(np.isin(neighbours, list(f'{delimiter}\r\n"'.encode())).all())

@@ -1,0 +1,128 @@
+"""Putting the columns of several files, or chunks, under one set of names and types without changing a cell."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from oddrow.errors import listed, warn
+from oddrow.tables.names import positions
+from oddrow.tables.series import as_text
+
+_DECIMAL_DIGITS, _INTEGER_DIGITS = 38, 20  # the most that a Decimal has, and a 64-bit integer
+
+
+@dataclass
+class Columns:
+    """The columns of a whole table, under which each file's own are matched by name."""
+
+    schema: pl.Schema = field(default_factory=pl.Schema)
+    _dropped: set[str] = field(default_factory=set)
+
+    def include(self, schema: pl.Schema) -> None:
+        renamed = pl.Schema(zip(self.renames(schema.names()).values(), schema.values(), strict=True))
+        self.schema = common_schema([self.schema, renamed])
+
+    def renames(self, names: Sequence[str]) -> dict[str, str]:
+        known = tuple(self.schema)
+        found = zip(names, positions(tuple(names), known), strict=True)
+        return {name: name if at is None else known[at] for name, at in found}
+
+    def aligned(self, frame: pl.DataFrame, keeps_late: bool = False) -> pl.DataFrame:
+        """A column that the table's type cannot hold keeps its own. Late columns are those that the table lacks."""
+        if frame.schema == self.schema:
+            return frame
+        frame = frame.rename(self.renames(frame.columns))
+        late = [name for name in frame.columns if name not in self.schema]
+        if not keeps_late and (unnamed := set(late) - self._dropped):
+            self._dropped |= unnamed
+            warn(f"only JSON Lines output can take columns that first appear after the header: {listed(sorted(unnamed))}")
+        return pl.DataFrame([*converted(frame, self.schema), *(frame[name] for name in late if keeps_late)])
+
+
+def common_schema(schemas: Iterable[pl.Schema]) -> pl.Schema:
+    types: dict[str, pl.DataType] = {}
+    for schema in schemas:
+        for name, dtype in schema.items():
+            types[name] = _common_type(types.get(name, dtype), dtype)
+    return pl.Schema(types)
+
+
+def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    schema = exact_schema(common_schema(frame.schema for frame in frames), frames)
+    return pl.concat([as_schema(frame, schema) for frame in frames])
+
+
+def exact_schema(schema: pl.Schema, frames: Iterable[pl.DataFrame]) -> pl.Schema:
+    """With text for each type that would change a cell of these frames."""
+    unfit = {
+        column.name
+        for frame in frames
+        if frame.schema != schema
+        for column in converted(frame, schema)
+        if column.dtype != schema[column.name]
+    }
+    return pl.Schema({name: pl.String() if name in unfit else dtype for name, dtype in schema.items()})
+
+
+def as_schema(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    return frame if frame.schema == schema else pl.DataFrame(converted(frame, schema))
+
+
+def converted(frame: pl.DataFrame, schema: pl.Schema) -> list[pl.Series]:
+    """Each of the schema's columns, in its type if that changes no cell."""
+    present = {column.name: column for column in frame}
+    return [
+        _converted(present[name], dtype) if name in present else pl.Series(name, dtype=dtype).clear(frame.height)
+        for name, dtype in schema.items()
+    ]
+
+
+def _converted(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    own = column.dtype
+    if own == dtype:
+        return column
+    if dtype == pl.String:
+        return as_text(column)
+    if _common_type(dtype, own) != dtype:  # in a live stream, the first rows cannot vouch for later ones
+        return column
+    if own == pl.Null:
+        return pl.Series(column.name, dtype=dtype).clear(len(column))
+    if isinstance(dtype, pl.Struct):
+        fields = pl.DataFrame(height=len(column)).hstack(column.struct.unnest().get_columns())
+        whole = pl.DataFrame(converted(fields, pl.Schema(dtype.to_schema()))).to_struct(column.name)
+        return pl.select(pl.when(column.is_not_null()).then(whole).alias(column.name)).to_series()
+    if isinstance(dtype, pl.List):
+        items = column.explode()
+        inner = _converted(items, pl.Series(dtype=dtype).explode().dtype).dtype
+        return pl.Series(column.name, column.to_list(), pl.List(inner)) if inner == dtype.inner else column
+    cast = column.cast(dtype, strict=False)
+    return cast if cast.cast(own, strict=False).equals(column) else column
+
+
+def _common_type(one: pl.DataType, other: pl.DataType) -> pl.DataType:
+    """Where types clash, it is text."""
+    if one == other or other == pl.Null:
+        return one
+    if one == pl.Null:
+        return other
+    if isinstance(one, pl.Struct) and isinstance(other, pl.Struct):
+        return pl.Struct(common_schema(pl.Schema(each.to_schema()) for each in (one, other)))
+    if isinstance(one, pl.List) and isinstance(other, pl.List):
+        return pl.List(_common_type(one.inner, other.inner))  # type: ignore[arg-type]
+    if not (one.is_numeric() and other.is_numeric()):
+        return pl.String()
+    if one.is_float() or other.is_float():
+        return pl.Float64()
+    if one.is_integer() and other.is_integer():
+        return pl.Int64()
+    (whole, scale), (other_whole, other_scale) = _digits(one), _digits(other)
+    scale = max(scale, other_scale)
+    return pl.Decimal(min(max(whole, other_whole) + scale, _DECIMAL_DIGITS), scale)
+
+
+def _digits(dtype: pl.DataType) -> tuple[int, int]:
+    """Before and after the point."""
+    if isinstance(dtype, pl.Decimal):
+        return (dtype.precision or _DECIMAL_DIGITS) - dtype.scale, dtype.scale
+    return _INTEGER_DIGITS, 0
