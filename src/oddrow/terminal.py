@@ -22,7 +22,7 @@ def note(message: str) -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    print("\n".join(map(inert, lines)))
+    print("\n".join(map(inert, lines)), flush=True)
 
 
 def tabulated(titles: Sequence[str], rows: Iterable[Sequence[str]], alignments: str) -> list[str]:

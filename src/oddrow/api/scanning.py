@@ -16,7 +16,7 @@ from oddrow.engine.scoring import Scored, score
 from oddrow.errors import warn
 from oddrow.model.calibration import USUAL_RATE
 from oddrow.tables import frames
-from oddrow.tables.names import free_incident_name
+from oddrow.tables.names import INCIDENT, free_name
 from oddrow.terminal import note
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import Ranked
@@ -74,7 +74,7 @@ def scan(
     parts = list(score(model, runner_of(rows, decimal=model.dialect.decimal), judged))
     ranked, added = Ranked.of(alarms for alarms, _ in parts), defaultdict(list)
     for alarms, results in parts:
-        incidents = additions.incidents(results, ranked.members[alarms.position]).alias(free_incident_name(names))
+        incidents = additions.incidents(results, ranked.members[alarms.position]).alias(free_name(INCIDENT, names))
         added[alarms.position[0]].append(results.with_columns(pl.col(pl.String).fill_null(""), incidents))
     if not is_dask:
         return frames.beside(table, rows, pl.concat(added[0]))

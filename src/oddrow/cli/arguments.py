@@ -26,7 +26,9 @@ def parser() -> Parser:
         if takes_model:
             one.add_argument("model", metavar="MODEL", help="a file that `oddrow fit` wrote")
         if takes_files:
-            one.add_argument("files", nargs="+", metavar="FILE", help="a table, a glob, or - for standard input")
+            one.add_argument(
+                "files", nargs="+", metavar="FILE", help="a table, a folder, a glob, or - for standard input"
+            )
             _reading(one)
         return one
 
@@ -47,7 +49,9 @@ def parser() -> Parser:
         add(fit)
 
     score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
-    _output(score, ".csv, .tsv, .jsonl (each also as .gz), .parquet or .xlsx (default: CSV on standard output)")
+    _output(
+        score, ".csv, .tsv, .jsonl (also .gz, .bz2, .xz, .zst), .parquet or .xlsx (default: CSV on standard output)"
+    )
     score.add_argument("--incidents", metavar="OUT", help="also write one row for each incident here")
     score.add_argument("--state", metavar="FILE", help="go on from the windows in this file, and leave them there")
     for add in (_flagging, _writing, _cluster):
@@ -146,6 +150,7 @@ def _writing(one: Parser) -> None:
     add("--explain-all", action="store_true", help="fill it for every row")
     add("--format", choices=("csv", "tsv", "jsonl", "parquet", "xlsx"), help="default: by the output's name")
     add("--no-escape", action="store_true", help="in CSV, do not put ' before cells that would become formulas")
+    add("--fail-on-alarm", action="store_true", help="exit with status 1 if any row is over the threshold")
 
 
 def _cluster(one: Parser) -> None:

@@ -8,7 +8,7 @@ from oddrow.cli.inputs import open_model, open_table, runner_of
 from oddrow.cli.requests import label_column, label_rule, top_of
 from oddrow.columns.amounts import amount, length_of_time
 from oddrow.model.calibration import percent
-from oddrow.terminal import show, tabulated
+from oddrow.terminal import note, show, tabulated
 from oddrow.triage.evaluation import Evaluation, tally_of
 
 
@@ -20,6 +20,8 @@ def run(options: Namespace) -> None:
         tally = tally_of(model, runner_of(options, table), rule, label, top)
     evaluation = tally.evaluation(model.training.anomaly_kinds)
     show(json.dumps(evaluation.as_dict(), indent=2).splitlines() if options.json else describe(evaluation))
+    if closing := table.closing("", evaluation.rows + evaluation.unlabelled):
+        note(closing)
 
 
 def describe(result: Evaluation) -> list[str]:

@@ -14,5 +14,9 @@ def run(options: Namespace) -> None:
     with open_table(options, is_read_twice=not options.rows_only) as table:
         model = fit(runner_of(options, table), fit_request(options, table), needs_labels=True)
     save_model(model, options.output)
-    for line in [*describe_columns(model), *describe_training(model), f"Saved {options.output}."]:
+    for line in [
+        *describe_columns(model),
+        *describe_training(model),
+        table.closing(f"Saved {options.output}.", model.training.rows),
+    ]:
         note(line)

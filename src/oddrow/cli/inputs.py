@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from shutil import copyfileobj
 from sys import stdin
@@ -12,7 +13,7 @@ from oddrow.engine.runners import Local, Runner
 from oddrow.files import check_output
 from oddrow.model.fitted import FittedModel
 from oddrow.model.saving import load_model
-from oddrow.tables.packing import expand
+from oddrow.tables.finding import File, find_files
 from oddrow.tables.reading import FileTable
 from oddrow.tables.source import ReadOptions
 
@@ -35,14 +36,9 @@ def read_options(options: Namespace, model: FittedModel | None = None) -> ReadOp
     return ReadOptions(*given, expected=model.dialect if model else None)
 
 
-def input_paths(options: Namespace) -> list[str]:
-    """The files, after checking that the output will not destroy one."""
-    paths = expand(options.files)
-    if output := getattr(options, "output", None):
-        check_output(
-            output, [*("/dev/stdin" if path == "-" else path for path in paths), getattr(options, "model", "")]
-        )
-    return paths
+def check_not_an_input(path: str, options: Namespace, files: list[File]) -> None:
+    inputs = ["/dev/stdin" if file.path == "-" else file.path for file in files]
+    check_output(path, [*inputs, getattr(options, "model", "")])
 
 
 @contextmanager
@@ -50,27 +46,27 @@ def open_table(
     options: Namespace, model: FittedModel | None = None, is_read_twice: bool = False
 ) -> Iterator[FileTable]:
     """A pipe that must be read twice is first copied to a private folder."""
-    paths = input_paths(options)
-    if not is_read_twice or all(path != "-" and Path(path).is_file() for path in paths):
-        yield FileTable(paths, read_options(options, model))
-        return
-    with TemporaryDirectory() as folder:
-        names = {}
-        for number, path in enumerate(paths):
-            if path == "-" or not Path(path).is_file():
-                paths[number] = str(Path(folder, str(number)))
-                names[paths[number]] = "standard input" if path == "-" else path
-                with (
-                    stdin.buffer if path == "-" else Path(path).open("rb") as pipe,
-                    Path(paths[number]).open("wb") as copy,
-                ):
-                    copyfileobj(pipe, copy)
-        yield FileTable(paths, read_options(options, model), names)
+    found = find_files(options.files)
+    # Rows that the shell appends to an input would be read again, without end.
+    check_not_an_input(getattr(options, "output", None) or "/dev/stdout", options, found.files)
+    with ExitStack() as copies:
+        if is_read_twice:
+            found = replace(found, files=[_copied(file, copies) if file.is_pipe else file for file in found.files])
+        table = FileTable(found, read_options(options, model))
+        table.report_skipped()
+        yield table
+
+
+def _copied(file: File, cleanup: ExitStack) -> File:
+    path = Path(cleanup.enter_context(TemporaryDirectory()), "copy")
+    with stdin.buffer if file.path == "-" else Path(file.path).open("rb") as pipe, path.open("wb") as copy:
+        copyfileobj(pipe, copy)
+    return File(str(path), file.name)
 
 
 def runner_of(options: Namespace, table: FileTable, shows_progress: bool = True) -> Runner:
     if address := getattr(options, "scheduler", None):
         from oddrow.engine.dask_files import OnScheduler
 
-        return OnScheduler(table, address, folder=Path(options.output or table.paths[0]).resolve().parent)
+        return OnScheduler(table, address, folder=Path(options.output or table.files[0].path).resolve().parent)
     return Local(table, shows_progress and not table.is_live)

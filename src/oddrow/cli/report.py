@@ -26,4 +26,5 @@ def run(options: Namespace) -> None:
             raise InputError(absent)
         warn("the labels mark only one class, so the report has no curves")
     report.save(options.output, is_top=top is not None)
-    note(f"Saved {options.output}: {report.flagged:,} of {counted(report.drift.rows, 'row')} flagged.")
+    summary = f"Saved {options.output}: {report.flagged:,} of {counted(report.drift.rows, 'row')} flagged."
+    note(table.closing(summary, report.drift.rows))

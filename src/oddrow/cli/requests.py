@@ -6,6 +6,7 @@ from dataclasses import fields
 import polars as pl
 
 from oddrow.context.choosing import AUTO
+from oddrow.engine.details import json_kinds
 from oddrow.engine.request import FitRequest, check_label_column
 from oddrow.engine.results import Additions, Explained, Output
 from oddrow.engine.top import Top
@@ -14,8 +15,10 @@ from oddrow.methods.base import Recipe
 from oddrow.methods.registry import METHODS, choices
 from oddrow.model.calibration import USUAL_RATE
 from oddrow.model.fitted import FittedModel
+from oddrow.model.saving import identity_of
+from oddrow.tables.json_types import JsonTypes
 from oddrow.tables.labels import LabelRule
-from oddrow.tables.names import column_named, free_incident_name, name_key
+from oddrow.tables.names import INCIDENT, column_named, free_name, name_key
 from oddrow.tables.reading import FileTable
 from oddrow.tables.writing import Writer, format_of
 
@@ -53,16 +56,26 @@ def top_of(options: Namespace) -> Top | None:
 
 
 def output_of(options: Namespace, model: FittedModel, table: FileTable, has_incidents: bool = False) -> Output:
-    explained: Explained = "none"
-    if options.explain or options.explain_all:
-        explained = "all" if options.explain_all and not options.only_flagged else "flagged"
-    additions = Additions.after(table.schema.names(), explained)
-    columns = pl.Schema({**table.schema, **additions.schema})
-    if has_incidents:
-        columns[free_incident_name(table.schema.names())] = pl.Int64()
     file_format = format_of(options.output, options.format)
+    is_for_programs = file_format == "jsonl"
+    explained: Explained = "none"
+    if options.explain or options.explain_all or is_for_programs:
+        explained = "all" if options.explain_all and not options.only_flagged else "flagged"
+    own = table.schema or pl.Schema(dict.fromkeys(model.dialect.names, pl.String))  # an empty file names none
+    model_id = identity_of(getattr(options, "model", model)) if is_for_programs else None
+    additions = Additions.after(own.names(), explained, model_id)
+    columns = pl.Schema({**own, **additions.schema})
+    if has_incidents:
+        columns[free_name(INCIDENT, own.names())] = pl.Int64()
     writer = Writer(options.output, file_format, columns, table.headings, escape_formulas=not options.no_escape)
-    return Output(model, table.columns, additions, writer, options.only_flagged)
+    json_types = _json_types(model, table) if is_for_programs else None
+    return Output(model, table.columns, additions, writer, options.only_flagged, json_types)
+
+
+def _json_types(model: FittedModel, table: FileTable) -> JsonTypes:
+    first = table.first_chunk()
+    renames = table.columns.renames(first.frame.columns if first else [])
+    return JsonTypes.of(json_kinds(model, table.schema.names()), first, renames)
 
 
 def _recipe(options: Namespace, kind: type[Recipe]) -> Recipe:
@@ -75,10 +88,9 @@ def _recipe(options: Namespace, kind: type[Recipe]) -> Recipe:
 
 def _roles(options: Namespace, table: FileTable) -> dict[str, str]:
     roles: dict[str, str] = {}
-    known = set(map(name_key, table.flat_names))
     for role in ("ignore", "number", "category"):
         for given in getattr(options, role):
-            for name in [given] if name_key(given) in known else given.split(","):
+            for name in [given] if name_key(given) in map(name_key, table.flat_names) else given.split(","):
                 if roles.setdefault(column_named(name, table.flat_names), role) != role:
                     raise InputError(f"column {quoted(name)} is given two roles")
     return roles

@@ -30,7 +30,8 @@ _TELLING = ENTITY, IDENTIFIER, "time", "text", "category", "number", "list", "bo
 _MOST_SHOWN, _WIDEST = 4, 20  # columns, and characters of each
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> bool:
+    """Whether any row was flagged."""
     top, oddest, drift = top_of(options), Oddest(options.show, is_varied=True), Drift()
     options.explain = True
     is_written = bool(options.output or options.format)
@@ -66,7 +67,10 @@ def run(options: Namespace) -> None:
         incidents = describe_incidents(model, ranked.incidents[: options.show]) if model.timeline else []
         show([*incidents, *describe_oddest(model, oddest.rows, has_one_source)])
     summary = drift.describe(model, "over the threshold" if top else "flagged")
-    note(f"{summary} The alarms make {counted(len(ranked.incidents), 'incident')}." if ranked.incidents else summary)
+    if ranked.incidents:
+        summary += f" The alarms make {counted(len(ranked.incidents), 'incident')}."
+    note(table.closing(summary, drift.rows))
+    return drift.flagged > 0
 
 
 def _unspooled(spool: IO[bytes]) -> Iterator[tuple[tuple[int, int], pl.DataFrame]]:

@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from oddrow.cli.describe import warn_of_shortfall
-from oddrow.cli.inputs import open_model, open_table, runner_of
+from oddrow.cli.inputs import check_not_an_input, open_model, open_table, runner_of
 from oddrow.cli.requests import output_of, top_of
 from oddrow.engine.following import Following, OutOfOrderError
 from oddrow.engine.results import Part
 from oddrow.engine.scoring import Scored, score
-from oddrow.errors import InputError, counted, refuse_unless
-from oddrow.files import check_output
+from oddrow.errors import InputError, blaming, counted, refuse_unless
+from oddrow.files import can_replace
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.reading import FileTable
 from oddrow.tables.writing import Writer, format_of
@@ -23,21 +23,23 @@ from oddrow.triage.incidents import COLUMNS, Incident, Tracker, as_table, by_wei
 from oddrow.triage.progress import Progress
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> bool:
+    """Whether any row was flagged."""
     model = open_model(options)
     # A file appears only once it is whole, so its writing can start again. Standard output cannot be taken back.
-    can_start_again = bool(options.output) and (Path(options.output).is_file() or not Path(options.output).exists())
+    can_start_again = bool(options.output) and can_replace(options.output)
     try:
-        _score(options, model, can_start_again)
+        return _score(options, model, can_start_again)
     except OutOfOrderError:
-        _score(options, model, can_start_again=False)
+        return _score(options, model, can_start_again=False)
 
 
-def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> None:
+def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> bool:
     top = top_of(options)
     format_of(options.output, options.format)
     with open_table(options, model, is_read_twice=top is not None) as table, ExitStack() as outputs:
         _check_side_files(options, table)
+        _check_columns(model, table)
         output = output_of(options, model, table)
         # A bar would garble rows that go to the same terminal.
         runner = runner_of(options, table, shows_progress=bool(options.output) or not sys.stdout.isatty())
@@ -61,9 +63,17 @@ def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> Non
         drift = output.write(parts())
         if options.incidents:
             write_incidents(tracker.finish(progress.now) if progress else tracker.finish())
-    note(drift.describe(model, "over the threshold" if top else "flagged"))
     if options.incidents and tracker.open:
         note(f"Still open, and kept in {options.state} until they end: {counted(len(tracker.open), 'incident')}.")
+    note(table.closing(drift.describe(model, "over the threshold" if top else "flagged"), drift.rows))
+    return drift.flagged > 0
+
+
+def _check_columns(model: FittedModel, table: FileTable) -> None:
+    """At once, or each row of a live stream would be refused by itself."""
+    if table.is_live and table.schema and not any(source.is_sparse for source in table.sources):
+        with blaming(table.name):
+            model.schema.locate(table.flat_names)
 
 
 def _check_side_files(options: Namespace, table: FileTable) -> None:
@@ -71,7 +81,7 @@ def _check_side_files(options: Namespace, table: FileTable) -> None:
     if len({Path(path).resolve() for path in written}) < len(written):
         raise InputError("-o, --incidents and --state must name different files")
     for path in filter(None, (options.incidents, options.state)):
-        check_output(path, [*("/dev/stdin" if name == "-" else name for name in table.paths), options.model])
+        check_not_an_input(path, options, table.files)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from oddrow.columns.codec import UNSEEN, Feature, Range, Suspect, Wording
+from oddrow.columns.codec import UNSEEN, Expected, Feature, Range, Suspect, Wording
 from oddrow.columns.number import Number
 from oddrow.columns.survey import Survey
 from oddrow.errors import quoted
@@ -37,15 +37,17 @@ class Boolean(Number, frozen=True):
 
     def describe(self, suspect: Suspect) -> Wording | None:
         if suspect.value == UNSEEN:
-            return Wording("unreadable", f"{self.name} {quoted(suspect.cell)} is neither true nor false")
+            return Wording(
+                "unreadable", f"{self.name} {quoted(suspect.cell)} is neither true nor false", Expected("true or false")
+            )
         if suspect.value not in (0, 1):
             return super().describe(suspect)
         shown = shown_as_written(suspect.cell)
         other = _opposite(shown)
         if suspect.value not in suspect.usual:
-            return Wording(shown, f"{self.name} {shown} (nearly always {other})")
+            return Wording(shown, f"{self.name} {shown} (nearly always {other})", Expected(other))
         if all(abs(end - suspect.value) > 0.5 for end in suspect.expected):
-            return Wording(shown, f"{self.name} {shown} (expected {other} given the rest)")
+            return Wording(shown, f"{self.name} {shown} (expected {other} given the rest)", Expected(other))
         return None
 
     def summary(self, usual: Sequence[Range]) -> str:

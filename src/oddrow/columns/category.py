@@ -10,7 +10,18 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from oddrow.columns.codec import AS_ASKED, UNSEEN, Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
+from oddrow.columns.codec import (
+    AS_ASKED,
+    UNSEEN,
+    Codec,
+    Expected,
+    Feature,
+    GraphLookUp,
+    Range,
+    Suspect,
+    Wording,
+    how_rare,
+)
 from oddrow.columns.misspellings import Speller, find_misspellings, one_edit_from, shared_start
 from oddrow.columns.reading import Place, commonest, read_distinct
 from oddrow.columns.survey import Survey
@@ -137,18 +148,22 @@ class Category(Codec, frozen=True):
         shown = "blank" if self.spelling.is_blank(text) else self._excerpt(text)
         subject = f"{self.name} {shown}"
         if code == len(self.values):
-            return Wording("misspelt", f"{subject} (did you mean {quoted(self._speller.meant_by(text), 60)}?)")
+            meant = self._speller.meant_by(text)
+            return Wording("misspelt", f"{subject} (did you mean {quoted(meant, 60)}?)", Expected(meant or ""))
+        commonest = Expected(f"a usual value, such as {listed(self.values[:3])}" if self.values else "a usual value")
         if code == UNSEEN or self.counts[code] == 1:
             if not (suspect.strength or self._is_seldom_new):
                 return None
             never = "never seen" if self.is_complete else "rarely or never seen"
-            return Wording("new", f"{subject} {never if code == UNSEEN else 'seen only once'}")
+            return Wording("new", f"{subject} {never if code == UNSEEN else 'seen only once'}", commonest)
         count, total = self.counts[code], self.rows
         if count >= _TOO_RARE_FOR_CONTEXT * total and likeliest not in (code, UNSEEN, len(self.values)):
             usual = self._excerpt(self.values[likeliest]) if self.values[likeliest] else "blank"
-            return Wording(shown, f"{subject} (expected {usual} given the rest)")
+            return Wording(
+                shown, f"{subject} (expected {usual} given the rest)", Expected(self.values[likeliest] or "blank")
+            )
         rarity = how_rare(count, total, self.counts[0])
-        return Wording(shown, f"{subject} ({rarity})") if rarity else None
+        return Wording(shown, f"{subject} ({rarity})", commonest) if rarity else None
 
     def _excerpt(self, text: str) -> str:
         """Of a long value, the part from where it differs from the common value that starts most like it."""

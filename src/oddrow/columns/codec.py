@@ -1,5 +1,6 @@
 """What a role must supply: how to decide on it, encode its cells as features, and put their blame into words."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Self
@@ -51,9 +52,21 @@ class Suspect(NamedTuple):
     group: str = ""  # as in "vendor 'Acme'", if `expected` is the range of that group
 
 
+class Expected(NamedTuple):
+    """What a cell or a measure should have been, for programs."""
+
+    text: str = ""
+    low: float = math.nan
+    high: float = math.nan
+
+
+NOT_SAID = Expected()
+
+
 class Wording(NamedTuple):
     kind: str  # alike for rows with like reasons, such as 'high', 'blank', or the category's value
     text: str
+    expected: Expected = NOT_SAID
 
 
 def how_rare(count: int, total: int, commonest: int) -> str:
@@ -119,8 +132,8 @@ class Codec(msgspec.Struct, frozen=True, dict=True):
 
     def describe_unread(self, cell: object) -> Wording:
         if self.spelling.is_blank(cell):
-            return Wording("blank", f"{self.name} is blank")
-        return Wording("unreadable", f"{self.name} {quoted(cell)} is not a {self.role}")
+            return Wording("blank", f"{self.name} is blank", Expected("not blank"))
+        return Wording("unreadable", f"{self.name} {quoted(cell)} is not a {self.role}", Expected(f"a {self.role}"))
 
     def summary(self, usual: Sequence[Range]) -> str:
         """What training showed, in a few words. `usual` has a range for each feature."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from oddrow.columns.amounts import amount
-from oddrow.columns.codec import Range, Suspect, Wording
+from oddrow.columns.codec import Expected, Range, Suspect, Wording
 
 Spell = Callable[[float, int], str]  # a value, to so many digits
 
@@ -24,7 +24,8 @@ def against_range(subject: str, suspect: Suspect, spell: Spell = amount, remark:
     shown, *ends = _told_apart(value, low, high, spell)
     seen = shown.join(subject.rsplit("{}", 1))
     kind = ("high" if value > high else "low") + (" for its group" if suspect.group else context)
-    return Wording(remark or kind, f"{seen} ({remark}{', ' * bool(remark)}expected {_span(*ends)}{context})")
+    text = f"{seen} ({remark}{', ' * bool(remark)}expected {_span(*ends)}{context})"
+    return Wording(remark or kind, text, Expected(_span(*ends), low, high))
 
 
 def span_of(ends: Range, spell: Spell = amount) -> str:

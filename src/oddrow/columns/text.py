@@ -10,7 +10,7 @@ import polars as pl
 
 from oddrow.columns import trigrams
 from oddrow.columns.category import Category, Vocabulary, value_counts
-from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording
+from oddrow.columns.codec import Codec, Expected, Feature, GraphLookUp, Range, Suspect, Wording
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, commonest
 from oddrow.columns.survey import Survey
@@ -94,10 +94,12 @@ class Text(Category, frozen=True):
             if suspect.value <= min(suspect.usual[1], suspect.expected[1]):
                 return None
             others = "the column's other texts" if suspect.value > suspect.usual[1] else "the texts of like rows"
-            return Wording("unlike others", f"{subject} is unlike {others}")
+            return Wording("unlike others", f"{subject} is unlike {others}", Expected(f"like {others}"))
         counted = "characters" if part == "length" else part
         wording = against_range(f"{subject} has {{}} {counted}", suspect._replace(is_whole=True))
-        return wording and wording._replace(kind=f"{part} {wording.kind}")
+        return wording and Wording(
+            f"{part} {wording.kind}", wording.text, Expected(f"{wording.expected.text} {counted}")
+        )
 
     def summary(self, usual: Sequence[Range]) -> str:
         return f"usually {span_of(usual[1])} characters"

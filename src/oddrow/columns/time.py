@@ -12,7 +12,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from oddrow.columns.amounts import DURATION, length_of_time
-from oddrow.columns.codec import Codec, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
+from oddrow.columns.codec import Codec, Expected, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
 from oddrow.columns.instants import DAY, YEAR, Instants, depends_on_order, has_a_time, read_instants
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, plain_numbers, report_strays
@@ -34,6 +34,8 @@ _GLANCE = 20  # cells that show how a chunk writes its dates
 _MARGIN = 300 * DAY  # a time this far from all the others has the wrong year
 _GRACE = 25 * YEAR  # later tables may be this much newer or older than the training table
 _LINKED = 0.5  # the correlation of two times' ranks, from which their gap stays the same as time moves on
+_STAND_IN_YEAR = 366 * DAY  # the length of the one that times without a year are read in
+_LOOKING_BACK = 60 * DAY  # such times up to this long before the training rows are older, and not of the next year
 _FEWEST_PAIRS, _MOST_REVERSED = 20, 0.06
 
 _WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
@@ -51,6 +53,7 @@ class Time(Codec, frozen=True):
     since: str | None = None  # a time column that this one follows
     has_gap: bool = False
     has_order: bool = False
+    next_year_before: float | None = None  # for times without years, as syslog's: earlier ones lie past New Year
 
     role: ClassVar[str] = "time"
 
@@ -64,6 +67,8 @@ class Time(Codec, frozen=True):
             return None
         is_day_first, is_order_open, (seconds, lacks, offset) = found
         filled = seconds[~np.isnan(seconds)]
+        year_start = _start_of_year(filled) if lacks == "year" else None
+        filled = _past_new_year(filled, year_start)
         seen, has_years = _sound_range(filled), lacks in ("", "day")
         if survey.declared is None and not _YEARS[0] < 1970 + np.median(filled) / YEAR < _YEARS[1]:
             return None
@@ -89,6 +94,7 @@ class Time(Codec, frozen=True):
             margin=_MARGIN if survey.is_whole_table else _GRACE,
             hours=tuple(hours.tolist()) if has_hours else (),
             weekdays=tuple(weekdays.tolist()) if has_weekdays else (),
+            next_year_before=year_start,
         )
 
     @property
@@ -117,7 +123,7 @@ class Time(Codec, frozen=True):
 
     def seconds(self, cells: pl.Series, place: Place, needs_dates: bool = True) -> np.ndarray:
         """Since 1970, and NaN for a cell that is no time. If it `needs_dates`, one that is unclear is refused."""
-        seconds = self._read_in_some_order(cells, place, needs_dates)
+        seconds = _past_new_year(self._read_in_some_order(cells, place, needs_dates), self.next_year_before)
         # A spreadsheet's count of days has been read as an epoch, which the column's own numbers are far from.
         if self.seen and self.seen[0] > _SERIALS[1] and (seconds < _SERIALS[1]).any():
             days = plain_numbers(cells).to_numpy()
@@ -178,11 +184,15 @@ class Time(Codec, frozen=True):
             return self._describe_state(subject, code, suspect.cell)
         counts, name_of = (self.hours, _hour) if part == "hour" else (self.weekdays, _weekday)
         if rarity := how_rare(counts[code], sum(counts), max(counts)):
-            return Wording(f"at a rare {part}", f"{subject} is {name_of(code)} ({rarity})")
+            return Wording(
+                f"at a rare {part}",
+                f"{subject} is {name_of(code)} ({rarity})",
+                Expected(name_of(counts.index(max(counts)))),
+            )
         expected = f"expected {name_of(likeliest)} given the rest"
         if likeliest in (code, -1):
             return None
-        return Wording(f"at an odd {part}", f"{subject} is {name_of(code)} ({expected})")
+        return Wording(f"at an odd {part}", f"{subject} is {name_of(code)} ({expected})", Expected(name_of(likeliest)))
 
     def name_group(self, part: int, code: int, cell: object) -> str:
         name_of = _hour if list(self._parts)[part] == "hour" else _weekday
@@ -197,9 +207,15 @@ class Time(Codec, frozen=True):
 
     def _describe_state(self, subject: str, state: int, cell: object) -> Wording | None:
         if state == _IMPOSSIBLE and self.seen:
-            return Wording("impossible", f"{subject} has an unlikely year (others are {_dates(self.seen)})")
+            return Wording(
+                "impossible",
+                f"{subject} has an unlikely year (others are {_dates(self.seen)})",
+                Expected(_dates(self.seen)),
+            )
         if state == _REVERSED:
-            return Wording("out of order", f"{subject} is before {self.since} (expected after it)")
+            return Wording(
+                "out of order", f"{subject} is before {self.since} (expected after it)", Expected(f"after {self.since}")
+            )
         if state == _BLANK:
             return self.describe_unread(cell)
         return None
@@ -276,6 +292,19 @@ def _read(survey: Survey) -> tuple[bool | None, bool, Instants] | None:
     first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
     is_open = bool(counts[False] == counts[True])
     return first if depends_on_order(survey.glimpse) or not is_open else None, is_open, read_instants(cells, first)
+
+
+def _start_of_year(seconds: np.ndarray) -> float:
+    """For times without years: a little before the first, which is the one after the longest pause around the year."""
+    days = np.unique(seconds // DAY) * DAY
+    pauses = np.diff(days, prepend=days[-1] - _STAND_IN_YEAR)
+    return float(days[pauses.argmax()] - min(pauses.max() / 2, _LOOKING_BACK))
+
+
+def _past_new_year(seconds: np.ndarray, year_start: float | None) -> np.ndarray:
+    if year_start is None:
+        return seconds
+    return np.where((seconds < year_start) & (seconds > year_start - _STAND_IN_YEAR), seconds + _STAND_IN_YEAR, seconds)
 
 
 def _scatter(seconds: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from oddrow.columns.codec import Expected
 from oddrow.context.windows import Context
 from oddrow.maths.params import Params
 
@@ -19,6 +20,8 @@ class Remark(NamedTuple):
     kind: str  # alike for rows with like reasons
     text: str
     column: str  # most to blame
+    value: str  # of the measure
+    expected: Expected
     is_strong: bool = True  # a weak one is told only for want of any other reason
 
 

@@ -5,9 +5,10 @@ A task can be run again at any time, so a lost worker loses and repeats nothing.
 """
 
 import pickle
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,9 +18,13 @@ from oddrow.engine.dask_tasks import Task, merged_as_tree
 from oddrow.engine.runners import Local, Merge, Work
 from oddrow.errors import InputError, warn
 from oddrow.files import replacing
+from oddrow.tables.account import Account
+from oddrow.tables.finding import Found
 from oddrow.tables.reading import FileTable
 from oddrow.tables.source import Chunk
 from oddrow.terminal import progress
+
+type Accounts = dict[int, Account]
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,11 @@ class OnScheduler:
 
     def each[Result](self, work: Work[Result], title: str) -> Iterator[Result]:
         with TemporaryDirectory(dir=self.folder, prefix=".oddrow-") as folder, self._connected() as client:
-            spools = [Path(folder, str(number)) for number in range(len(self.table.paths))]
+            spools = [Path(folder, str(number)) for number in range(len(self.table.files))]
             tasks = (Task(_spool, share, work, spool) for share, spool in zip(self._shares(), spools, strict=True))
             futures = [client.submit(task, pure=False, priority=-at) for at, task in enumerate(tasks)]
-            for count, spool in zip(_results(futures, title), spools, strict=True):
+            for (count, accounts), spool in zip(_results(futures, title), spools, strict=True):
+                self.table.accounts |= accounts
                 with spool.open("rb") as file:
                     for _ in range(count):
                         yield pickle.load(file)
@@ -42,13 +48,14 @@ class OnScheduler:
     def merged[Result](self, work: Work[Result], merge: Merge[Result], title: str) -> Result | None:
         with self._connected() as client:
             submit = partial(client.submit, pure=False)
-            futures = [submit(Task(Local(share).merged, work, merge)) for share in self._shares()]
-            futures = [merged_as_tree(futures, merge, submit)]
-            (result,) = _results(futures, title)
+            futures = [submit(Task(_merged, share, work, merge)) for share in self._shares()]
+            futures = [merged_as_tree(futures, partial(_merged_with_accounts, merge), submit)]
+            ((result, accounts),) = _results(futures, title)
+            self.table.accounts |= accounts
             return result
 
     def _shares(self) -> list[_Share]:
-        return [_Share(self.table, at) for at in range(len(self.table.paths))]
+        return [_Share(self.table, at) for at in range(len(self.table.files))]
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
@@ -77,17 +84,29 @@ class _Share:
     reads_ahead, is_live = True, False
 
     def __init__(self, table: FileTable, at: int) -> None:
-        self.name, self.path = table.paths[at], str(Path(table.paths[at]).resolve())
+        file = table.files[at]
+        self.name, self.file = file.name, replace(file, path=str(Path(file.path).resolve()))
         self.options, self.columns, self.dialect = table.options, table.columns, table.dialect
-        self.first_source = table.first_sources[at]
+        self.first_source, self.accounts = table.first_sources[at], dict(table.accounts)
 
     def chunks(self) -> Iterator[Chunk]:
-        table = FileTable([self.path], self.options, {self.path: self.name})
-        table.columns = self.columns
+        table = FileTable(Found([self.file]), self.options)
+        table.columns, table.accounts = self.columns, self.accounts
         return table.chunks(self.first_source)
 
 
-def _spool(share: _Share, work: Work[Any], spool: Path) -> int:
+def _merged[Result](share: _Share, work: Work[Result], merge: Merge[Result]) -> tuple[Result | None, Accounts]:
+    return Local(share).merged(work, merge), share.accounts
+
+
+def _merged_with_accounts[Result](
+    merge: Merge[Result], parts: Iterable[tuple[Result | None, Accounts]]
+) -> tuple[Result | None, Accounts]:
+    results, accounts = zip(*parts, strict=True)
+    return merge(one for one in results if one is not None), dict(ChainMap(*accounts))
+
+
+def _spool(share: _Share, work: Work[Any], spool: Path) -> tuple[int, Accounts]:
     """Write each chunk's result, and give their number."""
     if not spool.parent.is_dir():
         raise InputError(f"a worker cannot see {spool.parent.parent}; the output's folder must be shared")
@@ -96,7 +115,7 @@ def _spool(share: _Share, work: Work[Any], spool: Path) -> int:
         for result in Local(share).each(work):
             pickle.dump(result, file)
             count += 1
-    return count
+    return count, share.accounts
 
 
 def _results(futures: list[Any], title: str) -> Iterator[Any]:

@@ -30,6 +30,8 @@ class Drift:
         return Drift(self.rows + other.rows, self.flagged + other.flagged, self.profile + other.profile)
 
     def describe(self, model: FittedModel, verb: str = "flagged") -> str:
+        if not self.rows:
+            return "There are no rows to score."
         rate = model.calibration.rate_that_holds
         line = (
             f"{self.flagged:,} of {counted(self.rows, 'row')} {verb} ({percent(self.flagged / self.rows)}); "

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,7 @@ from oddrow.context.memory import BLOCK_ROWS
 from oddrow.context.order import OrderCheck, is_in_order, time_order
 from oddrow.context.timeline import Timeline
 from oddrow.context.windows import Context, Readings, State
-from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work
+from oddrow.engine.runners import Local, Merge, Runner, Spans, Table, Work, piecewise
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.tables.reading import FileTable
 from oddrow.tables.source import Chunk, Dialect
@@ -157,8 +158,9 @@ class _Flowing:
 
     def chunks(self) -> Iterator[Chunk]:
         check = OrderCheck()
-        for chunk in self.table.chunks():
-            self.state.is_settled, readings = False, self.timeline.read(chunk)
+        parts = (piecewise(lambda part: (part, self.timeline.read(part)), chunk) for chunk in self.table.chunks())
+        for chunk, readings in chain.from_iterable(parts):
+            self.state.is_settled = False
             if self.checks_order:
                 check.add(readings["time"])
             yield replace(chunk, context=self.timeline.windows.step(self.state, readings))

@@ -7,12 +7,13 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from oddrow.engine import details
 from oddrow.engine.drift import Drift
 from oddrow.engine.scoring import Scored
-from oddrow.errors import InputError
 from oddrow.model.fitted import FittedModel
-from oddrow.tables.names import free_result_names
-from oddrow.tables.reading import Columns
+from oddrow.tables.joining import Columns
+from oddrow.tables.json_types import JsonTypes
+from oddrow.tables.names import DETAILS, MODEL_ID, free_name, free_result_names
 from oddrow.tables.writing import Writer
 
 Explained = Literal["none", "flagged", "all"]
@@ -25,11 +26,15 @@ class Additions:
 
     schema: pl.Schema
     explained: Explained
+    model_id: str | None = None  # with one, they are for programs, and reasons come as data too
 
     @classmethod
-    def after(cls, names: Sequence[str], explained: Explained) -> Self:
+    def after(cls, names: Sequence[str], explained: Explained, model_id: str | None = None) -> Self:
         types = [pl.Float64(), pl.Float64(), pl.Boolean()] + ([] if explained == "none" else [pl.String()])
-        return cls(pl.Schema(zip(free_result_names(names), types, strict=False)), explained)
+        schema = pl.Schema(zip(free_result_names(names), types, strict=False))
+        if model_id is not None:
+            schema.update({free_name(DETAILS, names): details.DETAILS, free_name(MODEL_ID, names): pl.String()})
+        return cls(schema, explained, model_id)
 
     def incidents(self, frame: pl.DataFrame, numbers: np.ndarray) -> pl.Series:
         """For a frame with these columns: the `numbers` at its flagged rows, and null at the others."""
@@ -40,9 +45,14 @@ class Additions:
         columns = [
             pl.Series(values) for values in (scored.scores, model.calibration.p_values(scored.scores), scored.flagged)
         ]
+        wanted = scored.flagged | (self.explained == "all")
         if self.explained != "none":
-            wanted = scored.flagged | (self.explained == "all")
             columns.append(scored.reason_texts(model, wanted))
+        if self.model_id is not None:
+            columns += [
+                details.reason_details(model, scored, wanted),
+                pl.repeat(self.model_id, len(wanted), eager=True),
+            ]
         return pl.DataFrame(dict(zip(self.schema, columns, strict=True)))
 
 
@@ -55,9 +65,16 @@ class Output:
     additions: Additions
     writer: Writer
     only_flagged: bool = False
+    json_types: JsonTypes | None = None  # for JSON Lines, where each row can also have keys of its own
 
     def frame(self, scored: Scored) -> pl.DataFrame:
-        frame = self.columns.aligned(scored.chunk.frame).hstack(self.additions.of(self.model, scored))
+        frame = self.columns.aligned(scored.chunk.frame, keeps_late=self.json_types is not None)
+        if self.json_types is not None:
+            frame = self.json_types.applied(frame, scored.chunk)
+        added = self.additions.of(self.model, scored)
+        # A key that came late may have one of our names.
+        frame = frame.rename({name: free_name(name, frame.columns) for name in added.columns if name in frame.columns})
+        frame = frame.hstack(added)
         return frame.filter(pl.Series(scored.flagged)) if self.only_flagged else frame
 
     def encode(self, scored: Scored) -> Part:
@@ -76,8 +93,6 @@ class Output:
             for content, drift in parts:
                 total += drift
                 yield content
-            if not total.rows:
-                raise InputError("the table has no rows")
 
         self.writer.write(contents())
         return total

@@ -53,6 +53,19 @@ class Runner(Protocol):
         """All results as one. `merge` may be applied to runs of them, and again to what it gave."""
 
 
+def piecewise[Result](work: Work[Result], chunk: Chunk) -> list[Result]:
+    """The result for the chunk. Of a live stream, a row that the work refuses is reported, and the rest go on."""
+    try:
+        return [work(chunk)]
+    except InputError as error:
+        if chunk.reject is None:
+            raise
+        if (half := len(chunk.lines) // 2) == 0:
+            chunk.reject(int(chunk.lines[0]), str(error))
+            return []
+    return [*piecewise(work, chunk.part(slice(half))), *piecewise(work, chunk.part(slice(half, None)))]
+
+
 @dataclass(frozen=True)
 class Spans:
     """Where each source's rows lie in the whole table, as a first reading found."""

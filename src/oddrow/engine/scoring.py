@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -13,7 +14,7 @@ import polars as pl
 
 from oddrow.columns.schema import Schema
 from oddrow.engine.following import Following
-from oddrow.engine.runners import Runner, Spans
+from oddrow.engine.runners import Runner, Spans, piecewise
 from oddrow.engine.top import Cut, Top
 from oddrow.errors import blaming
 from oddrow.model.fitted import FittedModel
@@ -41,7 +42,7 @@ class Scored:
     scores: np.ndarray
     flagged: np.ndarray
     repeats: dict[int, str]  # the reason of each row that was entered twice
-    _of_alarms: list[tuple[list[list[Reason]], np.ndarray]] = field(default_factory=list, init=False)
+    _found: dict[bytes, tuple[list[list[Reason]], np.ndarray]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, model: FittedModel, chunk: Chunk, known_scores: np.ndarray | None = None) -> Self:
@@ -78,18 +79,20 @@ class Scored:
                         result[row, names.index(name)] += self.scores[row] / order
         return result
 
-    def alarm_reasons(self, model: FittedModel) -> tuple[list[list[Reason]], np.ndarray]:
-        """The `reasons` of the flagged rows, which are found once, however many results need them."""
-        if not self._of_alarms:
-            self._of_alarms.append(self.reasons(model, np.flatnonzero(self.flagged)))
-        return self._of_alarms[0]
+    def reasons_of(self, model: FittedModel, wanted: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
+        """The `reasons` of the wanted rows, which are found once, however many results need them."""
+        if (key := wanted.tobytes()) not in self._found:
+            self._found[key] = self.reasons(model, np.flatnonzero(wanted))
+        return self._found[key]
 
     def _reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
         """What is unusual in a row's context comes first, unless it is a cell that raised the alarm."""
         if model.timeline is None:
             return model.find_reasons(self.selected, self.features, rows)
         remarks = [own[:MOST_REASONS] for own in model.timeline.remarks(self.chunk, rows)]
-        found = [[Reason(-1, remark.kind, remark.text) for remark in own] for own in remarks]
+        found = [
+            [Reason(-1, one.kind, one.text, (), one.expected, one.column, one.value) for one in own] for own in remarks
+        ]
         is_explained = np.array([bool(own) and own[0].is_strong for own in remarks], bool)
         is_wrong, is_odd = model.own_part(self.features[rows])
         asked = np.flatnonzero(is_odd | ~is_explained)
@@ -103,10 +106,9 @@ class Scored:
 
     def reason_texts(self, model: FittedModel, wanted: np.ndarray) -> pl.Series:
         """Null where a row is not `wanted`."""
-        rows = np.flatnonzero(wanted)
-        found, copies = self.alarm_reasons(model) if (wanted == self.flagged).all() else self.reasons(model, rows)
+        found, copies = self.reasons_of(model, wanted)
         chosen = np.full(len(wanted), len(found))
-        chosen[rows] = copies
+        chosen[wanted] = copies
         return pl.Series([*map(in_words, found), None], dtype=pl.String).gather(chosen)
 
 
@@ -121,7 +123,8 @@ def score[Result](
     """`finish` of each scored chunk, in order. It runs where the chunk is: on another thread, or another machine."""
     runner = followed(model, runner)
     if top is None:
-        yield from runner.each(lambda chunk: finish(Scored.of(model, chunk)), "Scoring")
+        for results in runner.each(partial(piecewise, lambda chunk: finish(Scored.of(model, chunk))), "Scoring"):
+            yield from results
         return
     # The cut for the top rows is known only at the end, so scores wait on disk for a second reading.
     with TemporaryDirectory(dir=runner.folder, prefix=".oddrow-") as folder:

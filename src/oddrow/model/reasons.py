@@ -9,7 +9,7 @@ import numpy as np
 from oddrow.checks.strength import SURE
 from oddrow.columns.amounts import amount
 from oddrow.columns.category import Category
-from oddrow.columns.codec import NOISE, Codec, Suspect, Wording
+from oddrow.columns.codec import NOISE, NOT_SAID, Codec, Expected, Suspect, Wording
 from oddrow.columns.schema import Schema
 from oddrow.errors import quoted
 from oddrow.model.explainer import Explainer
@@ -33,6 +33,9 @@ class Reason(NamedTuple):
     kind: str
     text: str
     others: tuple[int, ...] = ()  # further columns that the text shows
+    expected: Expected = NOT_SAID
+    name: str = ""  # of the column and what was measured of it, for a reason about a row's context
+    value: str = ""
 
 
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
@@ -157,14 +160,14 @@ def _by_family(schema: Schema, told: list[_Told]) -> list[Reason]:
 def _as_one(schema: Schema, group: list[_Told]) -> Reason:
     (column, _, _, wording), *rest = group
     if not rest:
-        return Reason(column, *wording)
+        return Reason(column, wording.kind, wording.text, expected=wording.expected)
     others = tuple(one.column for one in rest)
     if wording.kind == "blank":
         columns = sorted([column, *others], key=schema.order.__getitem__)
         names = _joined([schema.used[column].name for column in columns])
-        return Reason(columns[0], wording.kind, f"{names} are blank", tuple(columns[1:]))
+        return Reason(columns[0], wording.kind, f"{names} are blank", tuple(columns[1:]), wording.expected)
     beside = [f"{schema.used[one.column].name} {_shown(one.cell)}" for one in rest]
-    return Reason(column, wording.kind, f"{wording.text}, with {_joined(beside)}", others)
+    return Reason(column, wording.kind, f"{wording.text}, with {_joined(beside)}", others, wording.expected)
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from functools import reduce
 from operator import or_
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -44,6 +45,17 @@ class _NewerModelError(Exception):
 
 
 def save_model(model: FittedModel, path: PathLike) -> None:
+    store.write(path, _parts_of(model))
+
+
+def identity_of(model: FittedModel | PathLike) -> str:
+    """That of its file. A model without one, as a scan's, has that of the file that it would make."""
+    return store.identity(
+        store.packed(_parts_of(model)) if isinstance(model, FittedModel) else Path(model).read_bytes()
+    )
+
+
+def _parts_of(model: FittedModel) -> dict[str, Part]:
     contents = {
         "columns": _schema_as_tree(model.schema),
         "scaler": _as_tree(model.scorer.scaler),
@@ -57,7 +69,7 @@ def save_model(model: FittedModel, path: PathLike) -> None:
         contents["timeline"] = _timeline_as_tree(model.timeline, model.scorer)
     parts = {kind: Part(kind, VERSIONS[kind], content) for kind, content in contents.items()}
     params = model.scorer.params
-    store.write(path, parts | {"method": Part(model.method, params.version, _as_tree(params))})
+    return parts | {"method": Part(model.method, params.version, _as_tree(params))}
 
 
 def load_model(path: PathLike) -> FittedModel:

@@ -15,6 +15,7 @@ from oddrow.files import PathLike, replacing
 from oddrow.tables import limits
 
 FORMAT = 2
+_IDENTITY_DIGITS = 12
 _DTYPES = (np.float32, np.float64, np.int64)
 
 Tree = Any  # what JSON holds, and arrays
@@ -35,6 +36,17 @@ class Contents(NamedTuple):
 
 
 def write(path: PathLike, parts: Mapping[str, Part]) -> None:
+    content = packed(parts)
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def identity(content: bytes) -> str:
+    """Of a model file: the start of what `sha256sum` prints."""
+    return hashlib.sha256(content).hexdigest()[:_IDENTITY_DIGITS]
+
+
+def packed(parts: Mapping[str, Part]) -> bytes:
     """An array is stored under its path, such as 'method.encoder.0.bias', and leaves a null in the JSON."""
     arrays: dict[str, np.ndarray] = {}
 
@@ -54,8 +66,7 @@ def write(path: PathLike, parts: Mapping[str, Part]) -> None:
     header = json.dumps({"format": FORMAT, "sha256": checksum(arrays, text), "facts": text})
     content = safetensors.numpy.save(arrays, {"oddrow": header})
     limits.check(len(content), limits.MODEL_BYTES, "the model", "bytes")
-    with replacing(path) as stream:
-        stream.write(content)
+    return content
 
 
 def read(path: PathLike) -> Contents:

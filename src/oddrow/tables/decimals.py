@@ -98,7 +98,9 @@ class DecimalMarks:
         if has_comma and beside_whole_numbers and not self.doubt_points:
             if self.on_guess:
                 remedy = option("decimal=','", "--decimal ,")
-                guess = f"{quoted(cells[0])} in column {quoted(name)} was read as thousands, as whole numbers are beside it"
+                guess = (
+                    f"{quoted(cells[0])} in column {quoted(name)} was read as thousands, as whole numbers are beside it"
+                )
                 self.on_guess(f"{guess}; if its comma is a decimal mark, pass {remedy}")
             return "."
         if self.refuses_unclear and (has_comma or (beside_whole_numbers and self.doubt_points)):

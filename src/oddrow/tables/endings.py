@@ -1,7 +1,7 @@
 """The end of a table: the empty rows that spreadsheets leave there, and a row of totals that proves to be one."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -105,5 +105,7 @@ class _Sums:
 def _amounts(column: pl.Series) -> pl.Series:
     """Zero where a cell is none."""
     if not column.dtype.is_numeric():
-        column = column.cast(pl.String).str.strip_chars(" $€£¥)").str.replace_many(["($", "(", "-$"], ["-"], leftmost=True)
+        column = (
+            column.cast(pl.String).str.strip_chars(" $€£¥)").str.replace_many(["($", "(", "-$"], ["-"], leftmost=True)
+        )
     return column.cast(pl.Float64, strict=False).fill_nan(0).fill_null(0)

@@ -84,4 +84,6 @@ def _add_folder(folder: Path, found: Found) -> None:
 
 def _partition(folders: PurePath) -> dict[str, str | None]:
     pairs = (part.partition("=") for part in folders.parts)
-    return {unquote(key): None if cell == _NULL_PARTITION else unquote(cell) for key, sign, cell in pairs if key and sign}
+    return {
+        unquote(key): None if cell == _NULL_PARTITION else unquote(cell) for key, sign, cell in pairs if key and sign
+    }

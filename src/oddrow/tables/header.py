@@ -163,7 +163,9 @@ def _judged(first: Row, body: Sequence[Row], numeric: Sequence[int], has_fallbac
             return True, ""
         return False, f"it was read as a row; if it holds the names, pass {option('header=True', '--header')}"
     numbers = [tidy(cell) for at, (cell, _) in enumerate(columns) if at in numeric and is_numeric(cell)]
-    others = [at for at, (cell, _) in enumerate(columns) if not (is_blank(cell) or (at in numeric and is_numeric(cell)))]
+    others = [
+        at for at, (cell, _) in enumerate(columns) if not (is_blank(cell) or (at in numeric and is_numeric(cell)))
+    ]
     votes = sum(_vote(*columns[at], is_above_numbers=at in numeric) for at in others)
     if _are_numbered_names(numbers):
         return votes >= 0, ""
@@ -183,7 +185,9 @@ def _vote(cell: str, below: Sequence[str], is_above_numbers: bool) -> float:
 
 
 def _is_a_name(cell: str) -> bool:
-    return len(cell.strip()) == 1 or any(word.removesuffix("s") in _NAME_WORDS or word in _NAME_WORDS for word in words_of(cell))
+    return len(cell.strip()) == 1 or any(
+        word.removesuffix("s") in _NAME_WORDS or word in _NAME_WORDS for word in words_of(cell)
+    )
 
 
 def _form(cell: str) -> str:
@@ -198,7 +202,7 @@ def _is_one_more_word(cell: str, below: Sequence[str]) -> bool:
     """Whether it is a plain word, written as the few words below it are."""
 
     def style(word: str) -> tuple[bool, bool, bool]:
-        return word.isalpha() and len(word) > 2, word.islower(), word.isupper()
+        return word.isalpha(), word.islower(), word.isupper()
 
     return style(cell)[0] and cell not in below and _has_few_values(below) and {style(cell)} == set(map(style, below))
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddrow.errors import listed, warn
 from oddrow.tables.names import positions
-from oddrow.tables.series import as_text
+from oddrow.tables.series import as_written
 
 _DECIMAL_DIGITS, _INTEGER_DIGITS = 38, 20  # the most that a Decimal has, and a 64-bit integer
 
@@ -36,7 +36,9 @@ class Columns:
         late = [name for name in frame.columns if name not in self.schema]
         if not keeps_late and (unnamed := set(late) - self._dropped):
             self._dropped |= unnamed
-            warn(f"only JSON Lines output can take columns that first appear after the header: {listed(sorted(unnamed))}")
+            warn(
+                f"only JSON Lines output can take columns that first appear after the header: {listed(sorted(unnamed))}"
+            )
         return pl.DataFrame([*converted(frame, self.schema), *(frame[name] for name in late if keeps_late)])
 
 
@@ -83,7 +85,7 @@ def _converted(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if own == dtype:
         return column
     if dtype == pl.String:
-        return as_text(column)
+        return as_written(column)
     if _common_type(dtype, own) != dtype:  # in a live stream, the first rows cannot vouch for later ones
         return column
     if own == pl.Null:

@@ -9,7 +9,8 @@ from oddrow.errors import InputError, listed, quoted
 from oddrow.tables.cells import tidy
 
 RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
-_INCIDENT = re.compile(r"incident(_\d+)?")
+DETAILS, MODEL_ID, INCIDENT = "reason_details", "oddrow_model_id", "incident"
+_FURTHER_RESULT = re.compile(rf"({DETAILS}|{MODEL_ID}|{INCIDENT})(_\d+)?")
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "pid"}
 MACHINE_WORDS = {
     "host",
@@ -96,10 +97,10 @@ def free_result_names(present: Sequence[str]) -> list[str]:
     return next(names for n in range(1, len(present) + 2) if taken.isdisjoint(names := _result_names(n)))
 
 
-def free_incident_name(present: Sequence[str]) -> str:
+def free_name(stem: str, present: Sequence[str]) -> str:
     """Named apart from the others, so that a user's own `incident` does not rename them all."""
     taken = {name.casefold() for name in present}
-    return next(name for n in range(1, len(present) + 2) if (name := "incident" + f"_{n}" * (n > 1)) not in taken)
+    return next(name for n in range(1, len(present) + 2) if (name := stem + f"_{n}" * (n > 1)) not in taken)
 
 
 def earlier_results(present: Sequence[str]) -> list[str]:
@@ -108,4 +109,7 @@ def earlier_results(present: Sequence[str]) -> list[str]:
     generations = map(_result_names, range(1, sum(name.startswith(RESULT_NAMES) for name in known) + 1))
     ours = (names for names in generations if names[0] in known and known.intersection(names[1:3]))
     found = [name for names in ours for name in names if name in known]
-    return found + [name for before, name in pairwise(present) if before in found and _INCIDENT.fullmatch(name)]
+    for before, name in pairwise(present):
+        if before in found and _FURTHER_RESULT.fullmatch(name):
+            found.append(name)
+    return found

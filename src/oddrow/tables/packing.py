@@ -22,13 +22,14 @@ BLOCK_BYTES = 4 * limits.MIB
 ZIP = b"PK\x03\x04"
 _FIRST_BLOCK_BYTES = limits.MIB // 2  # opening a file only looks at its start
 _SIGNATURE_BYTES, _START_BYTES = 10, 4096
+_GZIP_LEVEL, _XZ_LEVEL = 4, 1
 _SPREADSHEET_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 type Pieces = Callable[[], Iterator[bytes]]
 
 
 class Compression(NamedTuple):
-    module: str  # imported only when needed, as Python can be built without it
+    module: str
     signature: bytes
 
 
@@ -89,6 +90,19 @@ def without_compression(name: str) -> str:
     """In lower case."""
     stem, dot, suffix = name.lower().rpartition(".")
     return stem if dot + suffix in COMPRESSIONS else name.lower()
+
+
+def is_compressed(name: str) -> bool:
+    return without_compression(name) != name.lower()
+
+
+def compressing(file: IO[bytes], name: str) -> IO[bytes]:
+    """As the name says, at a level that keeps up with scoring."""
+    suffix = Path(name).suffix.lower()
+    module = import_module(COMPRESSIONS[suffix].module)
+    if suffix == ".gz":  # `open` would store the name of the draft
+        return module.GzipFile("", "wb", _GZIP_LEVEL, file)
+    return module.open(file, "wb", **({"preset": _XZ_LEVEL} if suffix == ".xz" else {}))
 
 
 def _read(path: Path) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from compression import zstd
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 
 import polars as pl
@@ -26,7 +26,7 @@ from oddrow.tables.formats.choosing import open_source
 from oddrow.tables.joining import Columns, joined
 from oddrow.tables.names import is_code_name
 from oddrow.tables.packing import streams
-from oddrow.tables.series import flattened
+from oddrow.tables.series import LARGEST_EXACT, flattened
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
 
 _DAMAGE = (
@@ -88,7 +88,7 @@ class FileTable:
 
     @property
     def headings(self) -> dict[str, str]:
-        return self.sources[0].headings
+        return next((source.headings for source in self.sources if source.headings), {})
 
     @cached_property
     def flat_names(self) -> list[str]:
@@ -96,10 +96,13 @@ class FileTable:
 
     @property
     def dialect(self) -> Dialect:
-        return next((one.dialect for one in self.sources if one.dialect), None) or Dialect(tuple(self.flat_names))
+        return self.sources[0].dialect or Dialect(tuple(self.flat_names))
 
     def first_chunk(self) -> Chunk | None:
         """It is still part of the next reading."""
+        if not self.is_live:
+            firsts = (next(self._chunks_of(one, Account.quiet(one.name)), None) for one in self.sources)
+            return next(filter(None, firsts), None)
         chunks = self.chunks()
         first = next(chunks, None)
         self._begun = chain([] if first is None else [first], chunks)
@@ -114,40 +117,38 @@ class FileTable:
             names = listed(self.skipped, len(self.skipped), width=200)
             warn(f"skipped {counted(len(self.skipped), 'file')}, as hidden or not a table: {names}")
 
-    def closing(self, rows: int) -> str:
-        """What the input held beside these `rows`, which must be all that were read."""
+    def closing(self, summary: str, rows: int) -> str:
+        """A command's last line: its summary, and what the input held beside the `rows` that it used."""
         accounts = self.accounts.values()
         if (read := sum(account.rows for account in accounts)) != rows:
             raise OddrowError(f"{counted(read, 'row')} went in and {rows:,} came out; did the input change meanwhile?")
         files = f"Skipped {counted(len(self.skipped), 'file')}." if self.skipped else ""
-        return " ".join(filter(None, [describe_lines(accounts), files]))
+        return " ".join(filter(None, [summary, describe_lines(accounts), files]))
 
     def _read(self, source: Source, number: int) -> Iterator[Chunk]:
         # Whoever scores a stream wants it to go on after a bad line.
         is_watched = source.is_live and self.options.expected is not None
         forgives = self.options.skip_bad_lines or is_watched or source.is_log
         account = Account(source.name, source.unit, forgives, is_watched, is_quiet=number in self.accounts)
-        chunks = source.chunks(account) if source.is_log or source.is_sparse else without_totals(source, account)
-        has_own_names = source.is_sparse and len(self.sources) == 1  # which saves a reading, for `columns`
         rows = 0
-        with _refusing_damage(source.name):
-            for chunk in chunks:
-                names = {} if has_own_names else self._renames(chunk)
-                account.rows += chunk.frame.height
-                yield replace(
-                    chunk,
-                    values=chunk.values.rename(names) if names else chunk.values,
-                    position=(number, rows),
-                    reject=account.reject if is_watched else None,
-                )
-                rows += chunk.frame.height
+        for chunk in self._chunks_of(source, account):
+            account.rows += chunk.frame.height
+            yield replace(chunk, position=(number, rows), reject=account.reject if is_watched else None)
+            rows += chunk.frame.height
         account.close()
         if account.counts[Aside.BAD] and not account.rows and len(self.sources) == 1:
             raise InputError(f"no line of {source.name} could be read")
         self.accounts[number] = account
 
-    def _renames(self, chunk: Chunk) -> dict[str, str]:
-        return {old: new for old, new in self.columns.renames(chunk.values.columns).items() if old != new}
+    def _chunks_of(self, source: Source, account: Account) -> Iterator[Chunk]:
+        """With their values under the table's names."""
+        chunks = source.chunks(account) if source.is_log or source.is_sparse else without_totals(source, account)
+        has_own_names = source.is_sparse and len(self.sources) == 1  # which saves a reading, for `columns`
+        with _refusing_damage(source.name):
+            for chunk in chunks:
+                names = {} if has_own_names else self.columns.renames(chunk.values.columns)
+                is_same = all(old == new for old, new in names.items())
+                yield chunk if is_same else replace(chunk, values=chunk.values.rename(names))
 
 
 def _with_partition(source: Source, file: File) -> Source:
@@ -157,7 +158,9 @@ def _with_partition(source: Source, file: File) -> Source:
 
     def widened(frame: pl.DataFrame) -> pl.DataFrame:
         cells = {name: cell for name, cell in file.partition.items() if name not in frame.columns}
-        return frame.hstack([pl.repeat(cell, frame.height, dtype=pl.String, eager=True).alias(name) for name, cell in cells.items()])
+        return frame.hstack(
+            [pl.repeat(cell, frame.height, dtype=pl.String, eager=True).alias(name) for name, cell in cells.items()]
+        )
 
     def chunks(account: Account) -> Iterator[Chunk]:
         for chunk in source.chunks(account):
@@ -238,5 +241,7 @@ def _as_numbers(column: pl.Series) -> pl.Series:
             if text.str.contains(r"^[+-]?(0\d|\d{19,}$)").any():
                 return column
             whole = text.cast(pl.Int64, strict=False)
-            return whole if whole.count() == numbers.count() else numbers
+            if whole.count() == numbers.count():
+                return whole
+            return numbers if whole.is_between(-LARGEST_EXACT, LARGEST_EXACT).all() else column
     return column

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from types import NoneType
 from typing import Any
@@ -94,6 +94,7 @@ def _leaves(column: pl.Series) -> list[pl.Series]:
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    """As models read it."""
     dtype = column.dtype
     if dtype.is_nested():
         spell = _as_json
@@ -101,12 +102,21 @@ def as_text(column: pl.Series) -> pl.Series:
         spell = text_of
     else:
         return column.cast(pl.String)
+    return _spelled_each(column, spell)
+
+
+def as_written(column: pl.Series) -> pl.Series:
+    """As text for an output, which must lose no byte."""
+    return _spelled_each(column, _bytes_as_text) if column.dtype == pl.Binary else as_text(column)
+
+
+def _spelled_each(column: pl.Series, spell: Callable[[Any], str]) -> pl.Series:
     filled = column.is_not_null().arg_true()
     texts = pl.Series(list(map(spell, column.gather(filled).to_list())), dtype=pl.String)
     return pl.Series(column.name, dtype=pl.String).clear(len(column)).scatter(filled, texts)
 
 
-def bytes_as_text(cell: bytes) -> str:
+def _bytes_as_text(cell: bytes) -> str:
     """Their own text if they are one. Other bytes are in hex, and sixteen as a UUID."""
     text = cell.decode(errors="replace")
     if "\ufffd" not in text and "".join(text.split()).isprintable():
@@ -126,7 +136,7 @@ def _without_absent(cell: object) -> object:
 
 
 def _json_key(key: object) -> str:
-    return bytes_as_text(key) if isinstance(key, bytes) else str(key)
+    return _bytes_as_text(key) if isinstance(key, bytes) else str(key)
 
 
 _ENCODER = json.JSONEncoder(default=_json_key, ensure_ascii=False)

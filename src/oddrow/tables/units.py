@@ -15,7 +15,9 @@ _WORDS = (
 )
 _ONE = rf"(?:{_PREFIX}(?:{'|'.join(_SYMBOLS.split())})|(?i:{'|'.join(map(re.escape, _WORDS.split()))})|°\s?[CFK]?)"
 _POWER = rf"{_ONE}(?:\^?[-−]?[123])?"
-_UNIT = re.compile(rf"(?:1/)?{_POWER}(?:[/·*. ]{_POWER}){{0,3}}|\[[^\d\]][^\]]*\]|\([^\d)$€£¥][^)]*\)|(?i:[ymdhs]+(?:[-/.: ][ymdhs]+)+)")
+_UNIT = re.compile(
+    rf"(?:1/)?{_POWER}(?:[/·*. ]{_POWER}){{0,3}}|\[[^\d\]][^\]]*\]|\([^\d)$€£¥][^)]*\)|(?i:[ymdhs]+(?:[-/.: ][ymdhs]+)+)"
+)
 
 
 def is_unit(cell: str) -> bool:

@@ -1,20 +1,23 @@
 """Writing chunks as CSV, JSON Lines, Parquet or Excel."""
 
-import gzip
 import io
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from oddrow.errors import InputError, listed
 from oddrow.files import replacing
-from oddrow.tables.series import as_text
+from oddrow.tables.excel import workbook
+from oddrow.tables.joining import as_schema, common_schema, exact_schema
+from oddrow.tables.json_types import json_lines
+from oddrow.tables.packing import compressing, is_compressed, without_compression
+from oddrow.tables.series import as_written
 from oddrow.terminal import inert
 
 FORMATS = {
@@ -27,7 +30,7 @@ FORMATS = {
     ".xlsx": "xlsx",
 }
 TEXT_FORMATS = ("csv", "tsv", "jsonl")
-EXCEL_ROWS, EXCEL_CELL_LENGTH = 1_048_575, 32_767
+_TEXTUAL = pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Object, pl.Map
 
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"(?i)^ *(-+|[+-][$€£¥]?([\d.,' \u00a0\u202f]+(e[+-]?\d+)?|inf|infinity|nan) ?([a-z°%$€£¥]{0,5})) *$"
@@ -35,9 +38,9 @@ _ANY_FORMULA = r'(^|[,\n])(\s*([=@]|[+-][\d.]*[^\d.,\n])|"\s*[=@+-]|"?[\t\r])'
 
 
 def format_of(path: str | None, chosen: str | None = None) -> str:
-    suffix = Path((path or "").lower().removesuffix(".gz")).suffix
+    suffix = Path(without_compression(path or "")).suffix
     name = chosen or (FORMATS.get(suffix) if suffix else "csv")
-    if name is None or (name not in TEXT_FORMATS and (path is None or path.lower().endswith(".gz"))):
+    if name is None or (name not in TEXT_FORMATS and (path is None or is_compressed(path))):
         raise InputError(f"cannot write {path or name}: the output's name must end with one of {listed(FORMATS)}")
     return name
 
@@ -54,9 +57,9 @@ class Writer:
 
     def encode(self, frame: pl.DataFrame) -> bytes | pl.DataFrame:
         if self.format not in TEXT_FORMATS:
-            return frame
+            return frame.with_columns(as_written(column) for column in frame if _has_empty_object(column.dtype))
         if self.format == "jsonl":
-            return _plain(frame, keep_nested=True).write_ndjson().encode()
+            return json_lines(_plain(frame, keep_nested=True))
         frame = _plain(frame, keep_nested=False)
         text = self._delimited(frame)
         # One search of the finished text is far cheaper than one of every cell, and seldom finds anything.
@@ -74,8 +77,8 @@ class Writer:
     def write(self, parts: Iterable[bytes | pl.DataFrame]) -> None:
         with ExitStack() as stack:
             stream: IO[bytes] = sys.stdout.buffer if self.path is None else stack.enter_context(replacing(self.path))
-            if self.path and self.path.lower().endswith(".gz"):
-                stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream))  # type: ignore[arg-type]
+            if self.path and is_compressed(self.path):
+                stream = stack.enter_context(compressing(stream, self.path))
             frames = (part for part in parts if isinstance(part, pl.DataFrame))
             if self.format == "parquet":
                 try:
@@ -83,13 +86,13 @@ class Writer:
                 except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
                     raise InputError(f"cannot write {self.path}: {str(error).splitlines()[0]}") from error
             elif self.format == "xlsx":
-                self._write_excel(frames, stream)
+                stream.write(workbook(self._titles(), (_plain(frame, keep_nested=False) for frame in frames)))
             else:
                 self._write_text((part for part in parts if isinstance(part, bytes)), stream)
 
     @property
     def can_append(self) -> bool:
-        return self.format in TEXT_FORMATS and not (self.path or "").lower().endswith(".gz")
+        return self.format in TEXT_FORMATS and not is_compressed(self.path or "")
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[pl.DataFrame], None]]:
@@ -126,50 +129,24 @@ class Writer:
     def _write_parquet(self, frames: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
         # Polars streams into Parquet only from files. They stay beside the output, as /tmp may be memory.
         with tempfile.TemporaryDirectory(dir=Path(self.path or "").parent, prefix=".oddrow-") as folder:
-            parts = [pl.LazyFrame(schema=self.columns)]
+            parts, schemas = [], []
             for number, frame in enumerate(frames):
-                frame.write_parquet(part := Path(folder, f"{number}.parquet"), compression="lz4", statistics=False)
-                parts.append(pl.scan_parquet(part, glob=False))
-            pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(stream)
+                parts.append(_stored(frame, Path(folder, f"{number}.parquet")))
+                schemas.append(frame.schema)
+            # A part has a type of its own where the table's would have changed a cell.
+            schema = common_schema([self.columns, *schemas])
+            if any(own != schema for own in schemas):
+                schema = exact_schema(schema, (pl.read_parquet(part.read_bytes()) for part in parts))
+            for part, own in zip(parts, schemas, strict=True):
+                if own != schema:
+                    _stored(as_schema(pl.read_parquet(part.read_bytes()), schema), part)
+            scans = (pl.scan_parquet(part, glob=False, hive_partitioning=False) for part in parts)
+            pl.concat([pl.LazyFrame(schema=schema), *scans], parallel=False).sink_parquet(stream)
 
-    def _write_excel(self, frames: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
-        from xlsxwriter import Workbook
-        from xlsxwriter.exceptions import FileCreateError
 
-        kept, height = [], 0
-        for frame in frames:
-            kept.append(frame)
-            if (height := height + frame.height) > EXCEL_ROWS:
-                raise InputError(
-                    f"Excel holds at most {EXCEL_ROWS:,} rows; write CSV or Parquet, or use --only-flagged"
-                )
-        options = {
-            "constant_memory": True,
-            "default_date_format": "yyyy-mm-dd hh:mm:ss",
-            "remove_timezone": True,
-            "use_zip64": True,
-        }
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
-            book = Workbook(content := io.BytesIO(), options | {"tmpdir": folder})
-            sheet = book.add_worksheet()
-            cleanup.callback(_close_rows_file, sheet)
-            sheet.add_write_handler(str, _write_excel_text)
-            sheet.add_write_handler(float, _write_excel_number)
-            sheet.add_write_handler(int, _write_excel_number)
-            sheet.freeze_panes(1, 0)
-            for column, title in enumerate(self._titles()):
-                sheet.write_string(0, column, title)
-            rows = (row for frame in kept for row in _plain(frame, keep_nested=False).iter_rows())
-            for number, row in enumerate(rows, 1):
-                if sheet.write_row(number, 0, row):
-                    raise InputError(
-                        f"row {number:,} has a cell over Excel's {EXCEL_CELL_LENGTH:,} characters; write CSV"
-                    )
-            try:
-                book.close()
-            except FileCreateError as error:
-                raise error.args[0] from None
-        stream.write(content.getbuffer())
+def _stored(frame: pl.DataFrame, path: Path) -> Path:
+    frame.write_parquet(path, compression="lz4", statistics=False)
+    return path
 
 
 def _put(text: bytes, stream: IO[bytes]) -> None:
@@ -180,35 +157,28 @@ def _put(text: bytes, stream: IO[bytes]) -> None:
     stream.flush()
 
 
-def _close_rows_file(sheet: Any) -> None:
-    """After a failure XlsxWriter leaves it open, and on a full disk Python would complain of it at exit."""
-    with suppress(OSError):
-        sheet.row_data_fh.close()
-
-
-def _write_excel_text(sheet, row: int, column: int, text: str, *style: object) -> int:  # type: ignore[no-untyped-def]
-    """A number only where Excel would show the same digits; never a formula or a link."""
-    if len(text) < 16 and text.lstrip("-").replace(".", "", 1).isdecimal() and text.count("-") < 2:
-        number = float(text)
-        if repr(number).removesuffix(".0") == text:
-            return sheet.write_number(row, column, number)
-    return sheet.write_string(row, column, text)
-
-
-def _write_excel_number(sheet, row: int, column: int, number: float, *style: object) -> int:  # type: ignore[no-untyped-def]
-    fits = abs(number) < (10**15 if isinstance(number, int) else float("inf"))
-    return sheet.write_number(row, column, number) if fits else sheet.write_string(row, column, str(number))
-
-
 def _plain(frame: pl.DataFrame, keep_nested: bool) -> pl.DataFrame:
     """Text in place of the types that the format has no spelling for."""
 
     def needs_text(dtype: pl.DataType) -> bool:
-        is_textual = isinstance(dtype, pl.Categorical | pl.Enum | pl.Binary | pl.Duration | pl.Object)
-        return is_textual or (dtype.is_nested() and not keep_nested)
+        return (dtype.is_nested() and not keep_nested) or any(isinstance(one, _TEXTUAL) for one in _types_in(dtype))
 
-    texts = [as_text(frame[name]) for name, dtype in frame.schema.items() if needs_text(dtype)]
+    texts = [as_written(column) for column in frame if needs_text(column.dtype)]
     return frame.with_columns(texts) if texts else frame
+
+
+def _has_empty_object(dtype: pl.DataType) -> bool:
+    """Parquet has no such type."""
+    return any(isinstance(one, pl.Struct) and not one.fields for one in _types_in(dtype))
+
+
+def _types_in(dtype: pl.DataType) -> Iterator[pl.DataType]:
+    yield dtype
+    if isinstance(dtype, pl.Struct):
+        for inner in pl.Schema(dtype.to_schema()).values():
+            yield from _types_in(inner)
+    elif isinstance(dtype, pl.List | pl.Array):
+        yield from _types_in(dtype.inner)  # type: ignore[arg-type]
 
 
 def _escaped(cells: pl.Expr) -> pl.Expr:

@@ -43,7 +43,7 @@ class Alarms:
     @classmethod
     def of(cls, model: FittedModel, scored: Scored) -> Self:
         chunk, rows = scored.chunk, np.flatnonzero(scored.flagged)
-        reasons, copies = scored.alarm_reasons(model)
+        reasons, copies = scored.reasons_of(model, scored.flagged)
         texts, named = list(map(in_words, reasons)), replace(chunk, source=Path(chunk.source).name)
         told = scored.scores[rows].tolist(), [texts[at] for at in copies], [named.place(row) for row in rows]
         if model.timeline is None or chunk.context is None:

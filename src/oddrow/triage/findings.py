@@ -54,7 +54,7 @@ def findings_in(model: FittedModel, scored: Scored, labels: list[object] | None)
     rows = np.flatnonzero(scored.flagged)
     if not len(rows):
         return {}
-    reasons, copies = scored.alarm_reasons(model)
+    reasons, copies = scored.reasons_of(model, scored.flagged)
     first, sizes = rows[np.unique(copies, return_index=True)[1]], np.bincount(copies).tolist()
     found: dict[Cause, Finding] = {}
     for at in np.argsort(-scored.scores[first], kind="stable").tolist():

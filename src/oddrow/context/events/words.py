@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from oddrow.columns.amounts import amount, length_of_time
+from oddrow.columns.codec import Expected
 from oddrow.context.events.windows import EventWindows, Measure
 from oddrow.context.habits import Remark
 from oddrow.errors import quoted
@@ -25,6 +26,8 @@ def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -
     """With `is_named`, an earlier remark has named the same entities."""
     span, keyed = length_of_time(windows.spans[line.span]), windows.keyed
     usually = f"(usually {_count(max(facts.usual, 1))} at most)"
+    most = max(facts.usual, 1)
+    counts = _count(facts.value).replace(",", ""), Expected(f"{_count(most)} at most", 0, most)
     # The actor goes without saying, but another entity or value must be named.
     others = [keyed[at] for at in line.who if at not in windows.actor]
     named = " and ".join(
@@ -35,22 +38,32 @@ def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -
     column = others[0] if others else keyed[0] if keyed else ""
     if line.kind == "rate":
         senders = " in all" if others and not set(windows.actor) <= set(line.who) else ""
-        return Remark("many rows", f"{_count(facts.value)} rows{senders}{with_whom} in {span} {usually}", column)
+        return Remark(
+            "many rows", f"{_count(facts.value)} rows{senders}{with_whom} in {span} {usually}", column, *counts
+        )
     if line.kind == "fan-out":
         values = _values(windows, line.what)
         return Remark(
-            f"many {values}", f"{_count(facts.value)} {values}{with_whom} in {span} {usually}", keyed[line.what]
+            f"many {values}",
+            f"{_count(facts.value)} {values}{with_whom} in {span} {usually}",
+            keyed[line.what],
+            *counts,
         )
     if line.kind == "failures" and windows.failure:
         share, word = facts.value / max(facts.rows, 1), windows.failure.word
-        return Remark(word, f"{share:.0%} of {_count(facts.rows)} rows{with_whom} {word}", windows.failure.column)
+        return Remark(
+            word, f"{share:.0%} of {_count(facts.rows)} rows{with_whom} {word}", windows.failure.column, *counts
+        )
     if line.kind == "regularity":
-        return Remark("a steady beat", f"a steady beat{with_whom}, every {length_of_time(facts.pause, 2)}", column)
+        beat = f"every {length_of_time(facts.pause, 2)}"
+        return Remark("a steady beat", f"a steady beat{with_whom}, {beat}", column, beat, Expected("uneven gaps"))
     if line.kind == "first use":
-        return Remark(f"new {column}", f"{'rare' if facts.usual else 'first'} use of {named}", column)
+        text, value = f"{'rare' if facts.usual else 'first'} use of {named}", shown_as_written(facts.cell(column))
+        return Remark(f"new {column}", text, column, value, Expected("a value that it has used before"))
     whose = f" for this {windows.by[0]}" if windows.by else ""
     text = f"{facts.number} {amount(facts.value)} (usually under {amount(facts.usual, 2)}{whose})"
-    return Remark(f"{facts.number} high", text, facts.number)
+    expected = Expected(f"under {amount(facts.usual, 2)}", high=facts.usual)
+    return Remark(f"{facts.number} high", text, facts.number, shown_as_written(facts.cell(facts.number)), expected)
 
 
 def title(windows: EventWindows, line: Measure, number: str) -> str:

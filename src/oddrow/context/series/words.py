@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddrow.columns.amounts import amount, length_of_time
+from oddrow.columns.codec import Expected
 from oddrow.context.habits import Remark
 from oddrow.context.series.norms import LIMITS, VIEWS, MachineNorms, Rows
 from oddrow.context.series.windows import SeriesWindows, Track
@@ -36,22 +37,34 @@ def ranges(norms: MachineNorms, rows: Rows, at: int, columns: np.ndarray) -> np.
 
 def remark(windows: SeriesWindows, at: int, column: int, value: float, low: float, high: float) -> Remark:
     kind = VIEWS[at].kind if at < len(VIEWS) else LIMITS[at - len(VIEWS)]
+    measured = f"{value:.7g}"
     if kind == "gap":
         usual = length_of_time(windows.step_seconds)
-        return Remark("a gap", f"no reading for {length_of_time(value)} (usually one every {usual})", "")
+        return Remark(
+            "a gap",
+            f"no reading for {length_of_time(value)} (usually one every {usual})",
+            "",
+            measured,
+            Expected(f"one every {usual}", low, high),
+        )
     name = windows.numbers[column]
     if kind == "stuck":
         text = f"{name} stuck at {amount(low, 5)} for {value:,.0f} readings (usually {high:,.0f} at most)"
-        return Remark(f"{name} stuck", text, name)
+        return Remark(f"{name} stuck", text, name, measured, Expected(f"{high:,.0f} equal readings at most", high=high))
     # Enough digits to tell the three apart, as in a temperature of 90.61 to 90.74.
     digits = next((n for n in _DIGITS if len({amount(number, n) for number in (value, low, high)}) == 3), _DIGITS[0])
     shown, usual = amount(value, digits), f"{amount(low, digits)} to {amount(high, digits)}"
     if low <= value <= high:
-        return Remark("out of step", f"{name} is out of step with the other columns", name)
+        return Remark(
+            "out of step", f"{name} is out of step with the other columns", name, measured, Expected("in step")
+        )
+    expected = Expected(usual, low, high)
     is_high = value > high
     if kind == "noise":
         word = "noisy" if is_high else "quiet"
-        return Remark(f"{name} {word}", f"{name} is {word}: it moves by {shown} (usually {usual})", name)
+        return Remark(
+            f"{name} {word}", f"{name} is {word}: it moves by {shown} (usually {usual})", name, measured, expected
+        )
     way = "up" if is_high else "down"
     start = {
         "level": f"{name} {shown}",
@@ -59,4 +72,4 @@ def remark(windows: SeriesWindows, at: int, column: int, value: float, low: floa
         "shift": f"{name} shifted {way} to {shown}",
         "drift": f"{name} drifted {way} to {shown}",
     }[kind]
-    return Remark(f"{name} {'high' if is_high else 'low'}", f"{start} (expected {usual})", name)
+    return Remark(f"{name} {'high' if is_high else 'low'}", f"{start} (expected {usual})", name, measured, expected)

@@ -14,7 +14,21 @@ _COMBINED = rf'^"(?<referrer>{_QUOTED})" "(?<user_agent>{_QUOTED})"(?: (?<extra>
 _METHOD, _PROTOCOL = r"^[A-Z][A-Z_-]* ", r" HTTP/[0-9.]+$"
 _TIME_END = '] "'  # nowhere before, as a quote in a user's name is escaped
 
-COLUMNS = ("client", "ident", "user", "time", "method", "url", "protocol", "status", "bytes", "referrer", "user_agent", "server", "extra")
+COLUMNS = (
+    "client",
+    "ident",
+    "user",
+    "time",
+    "method",
+    "url",
+    "protocol",
+    "status",
+    "bytes",
+    "referrer",
+    "user_agent",
+    "server",
+    "extra",
+)
 
 
 def _parse(lines: pl.Series) -> pl.DataFrame:
@@ -26,7 +40,9 @@ def _parse(lines: pl.Series) -> pl.DataFrame:
         lines.to_frame()
         .lazy()
         .select(halves.struct.unnest())
-        .with_columns(pl.col("answer").str.extract_groups(_ANSWER).struct.unnest(), time=start.str.extract(r"\[[0-9][^\[]*$", 0))
+        .with_columns(
+            pl.col("answer").str.extract_groups(_ANSWER).struct.unnest(), time=start.str.extract(r"\[[0-9][^\[]*$", 0)
+        )
         .with_columns(
             start.str.strip_suffix(time).str.extract_groups(_WHO).struct.unnest(),
             tail.str.extract_groups(_COMBINED).struct.unnest(),

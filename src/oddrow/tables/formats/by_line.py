@@ -87,7 +87,16 @@ def open_by_line(text: Text, log: LineFormat, options: ReadOptions) -> Source:
             lines = lines.without(is_bad, log.fault, account)
             if len(lines.numbers):
                 frame = frame.filter(~is_bad) if is_bad.any() else frame
-                chunk = Chunk(frame, frame, text.name, lines.numbers, log.is_sparse, declared=log.declared, is_typed=False, unset="-")
+                chunk = Chunk(
+                    frame,
+                    frame,
+                    text.name,
+                    lines.numbers,
+                    log.is_sparse,
+                    declared=log.declared,
+                    is_typed=False,
+                    unset="-",
+                )
                 yield with_points(chunk, marks, account) if log.is_sparse else chunk
 
     def schema() -> pl.Schema:

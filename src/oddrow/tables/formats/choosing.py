@@ -40,7 +40,9 @@ def _open_text(text: Text, options: ReadOptions) -> Source:
     filled = [line for line in text.head if line.strip()]
     if 2 * sum("\0" in line for line in filled) > len(filled):
         remedy = option("encoding='utf-16'", "--encoding utf-16")
-        raise InputError(f"{text.name} is not a table in a format that Oddrow reads; if it is UTF-16 text, pass {remedy}")
+        raise InputError(
+            f"{text.name} is not a table in a format that Oddrow reads; if it is UTF-16 text, pass {remedy}"
+        )
     if zeek.has_header(text.head):
         return zeek.open_zeek(text, options)
     if arff.has_header(text.head):

@@ -82,7 +82,9 @@ class Reader:
     def use_names(self, headings: list[str]) -> None:
         self.headings, self.names = headings, distinct(headings)
         self.keys = set(map(name_key, self.names))
-        spellings = {form for name in (*headings, *self.names) for form in (name, name.lower(), name.upper(), name.title())}
+        spellings = {
+            form for name in (*headings, *self.names) for form in (name, name.lower(), name.upper(), name.title())
+        }
         # What the first cell of a repeated header can be. Each of several joined files may begin with a BOM.
         self.header_starts = spellings | {f"\ufeff{headings[0]}", f'\ufeff"{headings[0]}"'}
 
@@ -133,7 +135,9 @@ class Reader:
             return Record(bare, fault="a quote is misplaced or never closed")
         if not self.has_told_of_quote:
             self.has_told_of_quote = True
-            self.account.remark(self.first + start, "a quote is misplaced or never closed; such quotes stay in their cells")
+            self.account.remark(
+                self.first + start, "a quote is misplaced or never closed; such quotes stay in their cells"
+            )
         return Record(bare)
 
     def _read(self, block: Block) -> Iterator[Chunk]:
@@ -175,7 +179,10 @@ class Reader:
             if not len(last_lines) or not _are_plain(quotes[quotes < ends[last_lines[-1]]], raw, delimiter):
                 return None
         raw = raw[: ends[last_lines[-1]] + 1]
-        if np.diff(ends[last_lines], prepend=0).max() > limits.CELL_BYTES or (frame := self._parsed(raw, has_quotes)) is None:
+        if (
+            np.diff(ends[last_lines], prepend=0).max() > limits.CELL_BYTES
+            or (frame := self._parsed(raw, has_quotes)) is None
+        ):
             return None
         # Polars fills a short row with blanks, so only a count of the delimiters shows that there was none.
         surplus = np.count_nonzero(raw == ord(delimiter)) - frame.height * (frame.width - 1)
@@ -206,7 +213,9 @@ class Reader:
         if not self.opening.may_repeat:
             return False
         starts = frame.to_series().fill_null("").is_in(self.header_starts)
-        return starts.any() and any(self._is_header([cell or "" for cell in row]) for row in frame.filter(starts).unique().rows())
+        return starts.any() and any(
+            self._is_header([cell or "" for cell in row]) for row in frame.filter(starts).unique().rows()
+        )
 
     def _by_record(self, block: Block, has_ended: bool = False) -> Iterator[Chunk]:
         self.held, self.first = None, block.first
@@ -272,7 +281,12 @@ class Reader:
 
     def _is_header(self, cells: list[str]) -> bool:
         if len(cells) != len(self.names):  # as after a rotation that added a column
-            return self.opening.may_repeat and len(cells) > 1 and shares_names(cells, self.keys) and not any(map(is_numeric, cells))
+            return (
+                self.opening.may_repeat
+                and len(cells) > 1
+                and shares_names(cells, self.keys)
+                and not any(map(is_numeric, cells))
+            )
         if not (self.opening.may_repeat and cells[0] in self.header_starts):
             return False
         return repeats_header([_without_bom(cells[0]), *cells[1:]], self.headings)
@@ -280,7 +294,9 @@ class Reader:
     def _gathered(self, rows: dict[int, list[str]], names: list[str]) -> Iterator[Chunk]:
         if rows:
             columns = zip(names, zip(*rows.values(), strict=True), strict=True)
-            frame = pl.DataFrame([pl.Series(name, [cell or None for cell in cells], pl.String) for name, cells in columns])
+            frame = pl.DataFrame(
+                [pl.Series(name, [cell or None for cell in cells], pl.String) for name, cells in columns]
+            )
             yield self._chunk(frame, np.array(list(rows)))
 
     def _chunk(self, frame: pl.DataFrame, lines: np.ndarray, may_have_commas: bool = True) -> Chunk:
@@ -314,7 +330,9 @@ def _decoded(block: Block) -> tuple[list[str], set[int]]:
     """The lines, and which of them are not UTF-8."""
     raw = block.data.splitlines(keepends=True)
     lines = [line.decode(errors="surrogateescape") for line in raw]
-    return lines, {at for at, line in enumerate(lines) if not line.isascii() and line.encode(errors="ignore") != raw[at]}
+    return lines, {
+        at for at, line in enumerate(lines) if not line.isascii() and line.encode(errors="ignore") != raw[at]
+    }
 
 
 def _without_bom(cell: str) -> str:

@@ -1,7 +1,6 @@
 """What formats that know their number of rows share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 import polars as pl

@@ -28,7 +28,9 @@ def parsed(text: str) -> Any:
     try:
         value = _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
-        raise BadRecordError(f"it is not valid JSON ({getattr(error, 'msg', 'too deep or too long').lower()})") from error
+        raise BadRecordError(
+            f"it is not valid JSON ({getattr(error, 'msg', 'too deep or too long').lower()})"
+        ) from error
     if len(text) > limits.CELL_BYTES or text.count("{") + text.count("[") > DEEPEST or _HALF_CHARACTER.search(text):
         _check(value, 0)
     return value

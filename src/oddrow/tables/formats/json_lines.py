@@ -5,7 +5,6 @@ The json module defines the rows. Polars reads a block instead if a count shows 
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -108,7 +107,9 @@ class _Reader:
                 return None
             frame = self._with_schema(block, text) if self.schema else None
             if frame is None and _has_few_keys(text):
-                self.schema = common_schema([self.schema, pl.scan_ndjson(block.data, infer_schema_length=None).collect_schema()])
+                self.schema = common_schema(
+                    [self.schema, pl.scan_ndjson(block.data, infer_schema_length=None).collect_schema()]
+                )
                 frame = self._with_schema(block, text)
         except pl.exceptions.PolarsError:
             frame = None

@@ -15,7 +15,18 @@ from oddrow.tables.source import ReadOptions, Source
 
 _PART_HOUR_ZONE = re.compile(rb"[+-]\d\d:(?!00)\d\d\0")
 # pandas counts periods from 1970, as NumPy does these units.
-_PERIOD_UNITS = {"Y-DEC": "Y", "A-DEC": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s"}
+_PERIOD_UNITS = {
+    "Y-DEC": "Y",
+    "A-DEC": "Y",
+    "M": "M",
+    "D": "D",
+    "h": "h",
+    "H": "h",
+    "min": "m",
+    "T": "m",
+    "s": "s",
+    "S": "s",
+}
 _QUARTERS = "Q-DEC"
 
 
@@ -45,6 +56,8 @@ def _usable(column: pl.Series, source: str) -> pl.Series:
     if frequency == _QUARTERS:
         return (stored // 4 + 1970).cast(pl.String) + "Q" + (stored % 4 + 1).cast(pl.String)
     if frequency not in _PERIOD_UNITS:
-        raise InputError(f"{source}: column {quoted(column.name)} holds pandas periods of {quoted(frequency)}; save them as dates")
+        raise InputError(
+            f"{source}: column {quoted(column.name)} holds pandas periods of {quoted(frequency)}; save them as dates"
+        )
     texts = np.datetime_as_string(stored.fill_null(0).to_numpy().astype(f"M8[{_PERIOD_UNITS[frequency]}]"))
     return pl.Series(column.name, texts.tolist(), pl.String).set(stored.is_null(), None)

@@ -97,7 +97,9 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
             account.remark(first + header.doubted_row, header.doubt)
         for column, (places, example) in errors.items():
             more = f", and {counted(len(places) - 1, 'more')}" if len(places) > 1 else ""
-            account.remark(int(numbers[places[0]]), f"column {quoted(column)} has the error {example}{more.removesuffix('s')}")
+            account.remark(
+                int(numbers[places[0]]), f"column {quoted(column)} has the error {example}{more.removesuffix('s')}"
+            )
         return source.chunks(account)
 
     return replace(source, chunks=chunks, headings=dict(zip(names, header.headings, strict=True)))
@@ -111,7 +113,11 @@ def _rows_aside(rows: list[list[Any]], head: list[list[str]], header: Header) ->
         row = rows[at]
         if all(cell == "" for cell in row):
             aside[at] = Aside.BLANK
-        elif may_repeat and name_key(_spelled(row[0])) in keys and repeats_header(list(map(_spelled, row)), header.headings):
+        elif (
+            may_repeat
+            and name_key(_spelled(row[0])) in keys
+            and repeats_header(list(map(_spelled, row)), header.headings)
+        ):
             aside[at] = Aside.REPEATED_HEADER
     return aside
 

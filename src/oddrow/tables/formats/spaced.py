@@ -43,12 +43,16 @@ class Layout:
         frame = ways[0](lines)
         for way in ways[1:]:
             if len(left := are_empty(frame).arg_true()):
-                frame = pl.DataFrame([old.scatter(left, new) for old, new in zip(frame, way(lines.gather(left)), strict=True)])
+                frame = pl.DataFrame(
+                    [old.scatter(left, new) for old, new in zip(frame, way(lines.gather(left)), strict=True)]
+                )
         return frame
 
     def _matching(self, lines: pl.Series, pattern: str) -> pl.DataFrame:
         words = pl.col("line").str.extract_all(pattern)
-        fitting = lines.to_frame().lazy().select(words).select(pl.when(pl.col("line").list.len() == self.width).then("line"))
+        fitting = (
+            lines.to_frame().lazy().select(words).select(pl.when(pl.col("line").list.len() == self.width).then("line"))
+        )
         cells = [pl.col("line").list.get(at, null_on_oob=True).alias(str(at)) for at in range(self.width)]
         frame = fitting.select(cells).collect(engine="streaming")
         if not lines.str.contains('"', literal=True).any():
@@ -59,7 +63,9 @@ class Layout:
         line = pl.col("line")
         fits = pl.all_horizontal(line.str.slice(cut, 1).is_in(["", " "]) for cut in self.cuts)
         spans = zip((0, *self.cuts), (*np.diff((0, *self.cuts)).tolist(), None), strict=True)
-        cells = [line.str.slice(*span).str.strip_chars().replace("", None).alias(str(at)) for at, span in enumerate(spans)]
+        cells = [
+            line.str.slice(*span).str.strip_chars().replace("", None).alias(str(at)) for at, span in enumerate(spans)
+        ]
         return lines.to_frame().lazy().select(pl.when(fits).then(line)).select(cells).collect(engine="streaming")
 
 
@@ -77,11 +83,17 @@ def regularity(head: list[str]) -> float:
     # A single word above may head cells such as '12 kg'.
     is_likely = is_aligned or (has_numbers and len(lines[0].split()) > 1)
     share = len(rows) / len(lines)
-    return share if is_likely and not is_delimited and len(lines) - len(rows) <= max(1, (1 - _MOSTLY) * len(lines)) else 0.0
+    return (
+        share
+        if is_likely and not is_delimited and len(lines) - len(rows) <= max(1, (1 - _MOSTLY) * len(lines))
+        else 0.0
+    )
 
 
 def open_spaced(text: Text, options: ReadOptions) -> Source:
-    layout = _layout(_table_lines(text.head), options.expected and len(options.expected.names), _comment_above(text.head))
+    layout = _layout(
+        _table_lines(text.head), options.expected and len(options.expected.names), _comment_above(text.head)
+    )
     opening = _opening(text, layout, options)
     names = opening.dialect.names
     fault = f"it does not have the {layout.width} columns of the first lines"
@@ -119,7 +131,9 @@ def _table_lines(head: list[str]) -> list[str]:
 def _comment_above(head: list[str]) -> tuple[int, Row]:
     """Where the last comment before the table is, and its words, which may be the names."""
     start = next((at for at, line in enumerate(head) if _is_table_line(line)), len(head))
-    comments = [(at, words) for at in range(start) if head[at].startswith("#") and (words := head[at].strip("#-=\r\n ").split())]
+    comments = [
+        (at, words) for at in range(start) if head[at].startswith("#") and (words := head[at].strip("#-=\r\n ").split())
+    ]
     return comments[-1] if comments else (0, [])
 
 
@@ -150,7 +164,9 @@ def _cuts(lines: list[str]) -> tuple[tuple[int, ...], int]:
     if len(lines) < _FEWEST_FOR_GUTTERS or any("\t" in line for line in lines):
         return (), 0
     longest = max(map(len, lines))
-    ink = np.array([np.frombuffer(line.ljust(longest).encode("utf-32-le", "replace"), np.uint32) for line in lines]) != ord(" ")
+    ink = np.array(
+        [np.frombuffer(line.ljust(longest).encode("utf-32-le", "replace"), np.uint32) for line in lines]
+    ) != ord(" ")
     start = min(_MOST_TITLES, len(lines) // 2)
     while start and not _bridges(ink[start - 1], _spans(ink[start:].any(axis=0))):
         start -= 1
@@ -180,10 +196,15 @@ def _opening(text: Text, layout: Layout, options: ReadOptions) -> Opening:
     rows = _rows(_table_lines(text.head), layout)
     header = find_header(rows, text.name, options) if rows else Header([], [])
     if len(header.headings) != layout.width:
-        raise InputError(f"{text.name}: its columns cannot be told apart; name a delimiter with {option('delimiter=', '--delimiter')}")
+        raise InputError(
+            f"{text.name}: its columns cannot be told apart; name a delimiter with {option('delimiter=', '--delimiter')}"
+        )
     end = places[len(header.above_data)] if len(header.above_data) < len(places) else len(text.head)
     # A rule belongs to the header.
-    above = [Aside.COMMENT if line.startswith("#") else Aside.HEADER if line.strip() else Aside.BLANK for line in text.head[:end]]
+    above = [
+        Aside.COMMENT if line.startswith("#") else Aside.HEADER if line.strip() else Aside.BLANK
+        for line in text.head[:end]
+    ]
     for at, why in zip(places, header.above_data, strict=False):
         above[at] = why
     headings, doubts = header.headings, {places[header.doubted_row] + 1: header.doubt} if header.doubt else {}

@@ -21,7 +21,10 @@ _MESSAGES = (
     ("session opened", r"^pam_[a-z]+\(sshd:session\): session opened for user (?<user>[^ (]+)"),
     ("session closed", r"^pam_[a-z]+\(sshd:session\): session closed for user (?<user>[^ (]+)"),
     ("disconnected", rf"^Received disconnect from {_ADDRESS}"),
-    ("disconnected", rf"^(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) (?:{_USER} )?{_ADDRESS}(?:{_PORT}| \[|$)"),
+    (
+        "disconnected",
+        rf"^(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) (?:{_USER} )?{_ADDRESS}(?:{_PORT}| \[|$)",
+    ),
     ("", rf"(?: from| by| with| for) \[?{_ADDRESS}"),
 )
 _REPEATED = r"^message repeated [0-9]+ times: \[ "

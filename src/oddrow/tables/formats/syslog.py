@@ -25,7 +25,18 @@ _FACILITIES = ["kern", "user", "mail", "daemon", "auth", "syslog", "lpr", "news"
 _FACILITIES += ["ntp", "audit", "alert", "clock", *(f"local{number}" for number in range(8))]
 _SEVERITIES = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"]
 
-COLUMNS = ("time", "host", "program", "pid", "message", *sshd.COLUMNS, "facility", "severity", "message_type", "structured_data")
+COLUMNS = (
+    "time",
+    "host",
+    "program",
+    "pid",
+    "message",
+    *sshd.COLUMNS,
+    "facility",
+    "severity",
+    "message_type",
+    "structured_data",
+)
 
 
 def _parse(lines: pl.Series) -> pl.DataFrame:
@@ -39,7 +50,9 @@ def _parse(lines: pl.Series) -> pl.DataFrame:
         .select(line, *shared, new["message_type"], new["structured_data"])
         .with_columns(
             message=line.str.strip_prefix(pl.col("start")),
-            facility=pl.coalesce(_named(priority // len(_SEVERITIES), _FACILITIES), (priority // len(_SEVERITIES)).cast(pl.String)),
+            facility=pl.coalesce(
+                _named(priority // len(_SEVERITIES), _FACILITIES), (priority // len(_SEVERITIES)).cast(pl.String)
+            ),
             severity=_named(priority % len(_SEVERITIES), _SEVERITIES),
         )
         .collect(engine="streaming")

@@ -65,7 +65,9 @@ class _Reader(Reader):
         self.said = _directives(text.head)
 
     def prepared(self, block: Block) -> Block:
-        return Block(block.data.replace(_SPACED_TAB.encode(), b"\t"), block.first) if self.dialect.spaced_tabs else block
+        return (
+            Block(block.data.replace(_SPACED_TAB.encode(), b"\t"), block.first) if self.dialect.spaced_tabs else block
+        )
 
     def own_lines(self, block: Block) -> list[int]:
         return block.starting_with("#")
@@ -93,5 +95,7 @@ class _Reader(Reader):
             values = values.select(pl.all().replace(marks))
         if said["set_separator"] not in ("", ","):
             sets = [name for name in values.columns if self.declared.get(name) == "list"]
-            values = values.with_columns(values[name].str.replace_all(said["set_separator"], ",", literal=True) for name in sets)
+            values = values.with_columns(
+                values[name].str.replace_all(said["set_separator"], ",", literal=True) for name in sets
+            )
         return replace(chunk, values=values, unset=_USUAL["unset_field"])
