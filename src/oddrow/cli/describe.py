@@ -1,5 +1,6 @@
 """A model in a few lines of text."""
 
+from oddrow.columns.category import ALWAYS_BLANK
 from oddrow.columns.codec import NOISE, WANDERS
 from oddrow.columns.ignored import ENTITY
 from oddrow.engine.top import Top
@@ -9,7 +10,7 @@ from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
 from oddrow.terminal import tabulated
 
-_ROLES = {NOISE: "noise", WANDERS: "wandering number", ENTITY: "entity"}  # by why
+_ROLES = {NOISE: "noise", WANDERS: "wandering number", ENTITY: "entity", ALWAYS_BLANK: ALWAYS_BLANK}  # by why
 
 
 def describe_training(model: FittedModel) -> list[str]:

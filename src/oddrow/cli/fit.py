@@ -17,6 +17,6 @@ def run(options: Namespace) -> None:
     for line in [
         *describe_columns(model),
         *describe_training(model),
-        table.closing(f"Saved {options.output}.", model.training.rows),
+        table.closing(f"Saved {options.output}."),
     ]:
         note(line)

@@ -31,7 +31,7 @@ from oddrow.tables.cells import shown_as_written, text_of
 
 MOST_VALUES = 10_000  # remembered for one category
 _MANY, _PLAIN_WHOLE = 100, r"^[1-9][0-9]*$"  # values, from which a quicker way pays
-_ALWAYS_BLANK = "always blank"
+ALWAYS_BLANK = "always blank"
 _TOO_RARE_FOR_CONTEXT = 0.002  # a value this rare is odd in any company
 _OFTEN_NEW = 0.1  # of rows; then being new is no reason
 _SHOWN, _SHOWN_BEFORE = 40, 12  # characters of a value; and of a long one, before it differs from a known one
@@ -90,7 +90,7 @@ class Category(Codec, frozen=True):
     def decide(cls, survey: Survey) -> Self | None:
         """Any column can be one."""
         known = Vocabulary.of(value_counts(survey), survey)
-        return cls(survey.name, _ALWAYS_BLANK if known.values == ("",) else _why(survey), survey.spelling, *known)
+        return cls(survey.name, ALWAYS_BLANK if known.values == ("",) else _why(survey), survey.spelling, *known)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -174,7 +174,7 @@ class Category(Codec, frozen=True):
         return quoted("..." + text[start:] if start > _SHOWN_BEFORE else text, _SHOWN + 2 * _SHOWN_BEFORE)
 
     def summary(self, usual: Sequence[Range]) -> str:
-        if self.why == _ALWAYS_BLANK:
+        if self.why == ALWAYS_BLANK:
             return self.why
         return f"{'' if self.is_complete else 'over '}{counted(len(self.values), 'value')}: {listed(self.values, 3)}"
 

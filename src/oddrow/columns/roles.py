@@ -8,7 +8,7 @@ import polars as pl
 from oddrow.columns.boolean import Boolean
 from oddrow.columns.category import Category
 from oddrow.columns.codec import Codec
-from oddrow.columns.ignored import OUR_OUTPUT, ROW_COUNTER, Ignored
+from oddrow.columns.ignored import IDENTIFIER, OUR_OUTPUT, ROW_COUNTER, Ignored
 from oddrow.columns.listing import Listing
 from oddrow.columns.number import Number
 from oddrow.columns.schema import Schema
@@ -21,7 +21,13 @@ from oddrow.tables.names import earlier_results
 # The first to accept a column gets it, and the last accepts any.
 CODECS: list[type[Codec]] = [Boolean, Time, Listing, Ignored, Number, Text, Category]
 CHOICES = ("number", "category", "ignore")  # what a user can ask for
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+# The columns by which a writer is known, those of its own that say nothing of the events, and why.
+_BOOKKEEPING: tuple[tuple[set[str], str, str], ...] = (
+    (set(), r"__index_level_\d+__", ROW_COUNTER),  # pandas
+    ({"host", "program", "message"}, "pid", IDENTIFIER),  # syslog
+    ({"event_type", "src_ip"}, r"flow_id|community_id|pcap_cnt|dns\.id", IDENTIFIER),  # Suricata
+    ({"event_type", "src_ip"}, r"stats\..+", "Suricata's counters"),
+)
 
 
 def infer_schema(surveys: Sequence[Survey], has_names: bool, settled: Sequence[Codec] = ()) -> Schema:
@@ -56,7 +62,10 @@ def _decide(survey: Survey) -> Codec:
 def _not_data(surveys: Sequence[Survey]) -> dict[str, str]:
     """Columns that come from the way the table was saved, each with how."""
     found = dict.fromkeys(earlier_results([survey.name for survey in surveys]), OUR_OUTPUT)
-    found |= {one.name: ROW_COUNTER for one in surveys if _PANDAS_INDEX.fullmatch(one.name) and not one.chosen}
+    names = {survey.name for survey in surveys}
+    for signs, pattern, why in _BOOKKEEPING:
+        if signs <= names:
+            found |= {one.name: why for one in surveys if re.fullmatch(pattern, one.name) and not one.chosen}
     last = surveys[-1].cells if surveys else pl.Series()
     if re.fullmatch(r"c\d+", last.name) and last.dtype == pl.String and not last.count():
         found[last.name] = "trailing separator"

@@ -32,7 +32,7 @@ def choose_timeline(
     """None if nothing was named, and the table's dates are no timeline."""
     is_asked = time != AUTO or by != AUTO
     columns = [column for column in schema.columns if column.features or column.why != AS_ASKED]
-    known = known_format([column.name for column in columns])
+    known = known_format([column.name for column in columns if table[column.name].count()])
     clock = _clock(table, schema, known.time if known and time == AUTO else time, is_asked)
     if clock is None or (table.height < _FEWEST_ROWS and not is_asked):
         remedy = option("time=", "--time")

@@ -17,6 +17,7 @@ from oddrow.model.reasons import Reason
 from oddrow.tables.cells import shown_as_written
 from oddrow.tables.json_types import Kind
 from oddrow.tables.names import positions
+from oddrow.tables.series import as_lists
 
 # A field has one type in every row, as stores demand, so values are text.
 _DETAIL = {
@@ -52,10 +53,9 @@ def reason_details(model: FittedModel, scored: Scored, wanted: np.ndarray) -> pl
 
     lists = [[entry for reason in reasons for entry in entries(reason, at)] for at, reasons in enumerate(found)]
     items = pl.DataFrame([entry for own in lists for entry in own], _DETAIL, orient="row").to_struct()
-    sizes = pl.Series([*map(len, lists), 0], dtype=pl.Int64)
     chosen = np.full(len(wanted), len(found))
     chosen[wanted] = copies
-    return pl.select(pl.lit(items.implode()).list.slice(sizes.cum_sum() - sizes, sizes)).to_series().gather(chosen)
+    return as_lists(items, [*map(len, lists), 0]).gather(chosen)
 
 
 def json_kinds(model: FittedModel, names: list[str]) -> dict[str, Kind]:

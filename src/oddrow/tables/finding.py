@@ -55,7 +55,7 @@ def is_no_table(inside: PurePath) -> bool:
 
 
 def _expanded(patterns: Iterable[PathLike]) -> Iterator[str]:
-    for pattern in map(os.fspath, patterns):
+    for pattern in (os.fspath(given) for given in patterns):
         if pattern == "-" or Path(pattern).exists():
             yield pattern
             continue

@@ -32,7 +32,7 @@ class JsonTypes:
     @classmethod
     def of(cls, known: Mapping[str, Kind], first: Chunk | None, renames: Mapping[str, str]) -> JsonTypes:
         """The table's `first` rows decide for the columns that are not `known`."""
-        kinds = {name: kind for name, kind in known.items() if kind != "digits"}
+        kinds: dict[str, Kind] = {name: kind for name, kind in known.items() if kind != "digits"}
         for column in first.frame.head(_FIRST_ROWS) if first else ():
             name = renames[column.name]
             if first and name not in kinds and (kind := _kind_of(column, first, known.get(name) == "digits")):

@@ -117,10 +117,10 @@ class FileTable:
             names = listed(self.skipped, len(self.skipped), width=200)
             warn(f"skipped {counted(len(self.skipped), 'file')}, as hidden or not a table: {names}")
 
-    def closing(self, summary: str, rows: int) -> str:
-        """A command's last line: its summary, and what the input held beside the `rows` that it used."""
+    def closing(self, summary: str, rows: int | None = None) -> str:
+        """A command's last line: its summary, and what the input held beside rows. It checks the `rows` scored."""
         accounts = self.accounts.values()
-        if (read := sum(account.rows for account in accounts)) != rows:
+        if rows is not None and (read := sum(account.rows for account in accounts)) != rows:
             raise OddrowError(f"{counted(read, 'row')} went in and {rows:,} came out; did the input change meanwhile?")
         files = f"Skipped {counted(len(self.skipped), 'file')}." if self.skipped else ""
         return " ".join(filter(None, [summary, describe_lines(accounts), files]))

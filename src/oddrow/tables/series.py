@@ -73,6 +73,12 @@ def _spelled(cell: object) -> str:
     return text + "0" if _LOOKS_GROUPED.fullmatch(text) else text
 
 
+def as_lists(items: pl.Series, sizes: Sequence[int]) -> pl.Series:
+    """The items in order, so many to each list."""
+    counts = pl.lit(pl.Series(sizes, dtype=pl.Int64))
+    return pl.select(pl.lit(items.implode()).list.slice(counts.cum_sum() - counts, counts)).to_series()
+
+
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Only numbers and text: a struct becomes a column for each field, a duration its seconds."""
     if all(dtype == pl.String or dtype.is_numeric() for dtype in frame.dtypes):

@@ -185,14 +185,15 @@ def heading(model: FittedModel, incident: Incident) -> str:
     """As in '10.0.0.7, 2024-03-01 14:02 to 14:05, 4,210 rows'."""
     parts = [incident.who]
     if incident.start is not None and incident.end is not None:
-        parts.append(_stretch(incident.start + offset_of(model), incident.end + offset_of(model)))
+        has_years = model.timeline is None or model.timeline.clock.next_year_before is None
+        parts.append(_stretch(incident.start + offset_of(model), incident.end + offset_of(model), has_years))
     return ", ".join(filter(None, [*parts, counted(incident.rows, "row")]))
 
 
-def _stretch(start: float, end: float) -> str:
+def _stretch(start: float, end: float, has_years: bool) -> str:
     if 0 <= start < _SINCE_A_START:
         return " to ".join(dict.fromkeys(f"{seconds:,.0f} s" for seconds in (start, end)))
-    day, clock = "%Y-%m-%d", "%H:%M"
+    day, clock = "%Y-%m-%d" if has_years else "%b %d", "%H:%M"
     whole = day if start % DAY == end % DAY == 0 else f"{day} {clock}"
     first, last = spelled(start, whole), spelled(end, whole)
     if first == last:

@@ -73,6 +73,7 @@ def as_events(
     spans = _spans(rows, by)
     failure = known.failure if known else _failure(rows, columns)
     watched = known.watched if known else _watched(rows, columns, failure)
+    watched = watched[:1] + tuple(name for name in watched[1:] if rows.frame[name].n_unique() > 1)
     return EventWindows(
         by=by,
         numbers=tuple(one.name for one in amounts),
@@ -82,7 +83,7 @@ def as_events(
         spans=spans,
         resolution=rows.resolution,
         reach=max(spans[2], rows.lull),
-        chores=known.chores if known and known.watched[0] not in by else (),
+        chores=known.chores if known and not set(known.watched[:1]) & set(by) else (),
         nouns=known.nouns if known else {},
     )
 

@@ -26,11 +26,12 @@ class LogFormat(NamedTuple):
     failure: Failure | None = None
     nouns: dict[str, str] = _ZEEK_NOUNS
     chores: tuple[str, ...] = ()
+    signs: tuple[str, ...] = ()  # further columns by which it is known
 
     @property
     def columns(self) -> tuple[str, ...]:
         told = (self.failure.column, self.failure.unless) if self.failure else ()
-        return tuple(filter(None, (self.time, *self.by, *self.watched, *told)))
+        return tuple(filter(None, (self.time, *self.by, *self.watched, *told, *self.signs)))
 
 
 def _zeek(watched: str, failure: Failure | None, noun: str = "ports") -> LogFormat:
@@ -41,12 +42,36 @@ def _zeek(watched: str, failure: Failure | None, noun: str = "ports") -> LogForm
 # UDP and ICMP often go unanswered by design, as broadcasts do.
 _UNANSWERED = ("s0", "rej", "rstos0", "rstrh", "sh", "shr")
 _CONN_FAILURE = Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
+_ACCESS = LogFormat(
+    "time", ("client",), ("url",), Failure("status", _HTTP_ERRORS), {"client": "clients", "url": "URLs"}
+)
+_SSHD = LogFormat(
+    "time",
+    ("source",),
+    ("user", "host"),
+    Failure("outcome", ("failed", "invalid user", "denied"), "failed to log in"),
+    {"source": "sources", "host": "hosts", "user": "users"},
+    signs=("program", "auth_method"),
+)
+_SURICATA = LogFormat(
+    "timestamp",
+    ("src_ip", "dest_ip"),
+    ("dest_port",),
+    nouns={"src_ip": "sources", "dest_ip": "hosts", "dest_port": "ports"},
+    chores=_CHORE_PORTS,
+    signs=("event_type",),
+)
 FORMATS = (
     _zeek("id.resp_p", _CONN_FAILURE),  # conn.log
     _zeek("query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),  # dns.log
     _zeek("uri", Failure("status_code", _HTTP_ERRORS), "URLs"),  # http.log
     _zeek("id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),  # ssh.log
     _zeek("id.resp_p", None),  # any other
+    _ACCESS,
+    _SSHD,
+    LogFormat("time", ("host", "program"), nouns={"program": "programs"}, signs=("pid", "message")),  # other syslog
+    _SURICATA._replace(failure=Failure("flow.state", ("new",), "unanswered", "proto", ("udp", "icmp"))),
+    _SURICATA,
 )
 
 
@@ -55,7 +80,7 @@ def http_failure(column: str) -> Failure:
 
 
 def known_format(names: Sequence[str]) -> LogFormat | None:
-    """With its columns as this table spells them."""
+    """With its columns as the table spells them. `names` are of those that hold values."""
     for known in FORMATS:
         spelled = {name: find(name, names) or "" for name in known.columns} | {"": ""}
         if all(spelled[name] for name in known.columns):

@@ -55,6 +55,7 @@ class EventHabits(Habits, frozen=True, tag="events"):
     clear_beat: float = 1.5  # past this excess a beat is certain, and being more exact adds little
     polling_seconds: float = 30.0  # a beat this quick counts half, as programs poll their servers so
     unevenness: float = 1.5  # the middle span's rate counts up to so many times what the short one's would give
+    least_fan_out: float = 1.5
     least_amount: float = 0.05  # spreads above the median, below which all amounts are alike
 
     power: ClassVar[float] = 4.0
@@ -163,6 +164,8 @@ class EventHabits(Habits, frozen=True, tag="events"):
             # A burst that is over says nothing of what its actor does next.
             going_on = self.unevenness * rate(line.who, SHORT) * windows.spans[MIDDLE] / windows.spans[SHORT]
             excess = excess - np.maximum(np.log1p(measures[line]) - np.log1p(going_on), 0)
+        if line.kind == "fan-out":  # turning to one is no spreading, however seldom the entity acts at all
+            excess = np.where(measures[line] < self.least_fan_out, excess - np.log1p(measures[line]), excess)
         if line.kind not in self.excused or line.kind == "fan-out":
             return excess
         # What a pair has kept up for many hours is no longer news.

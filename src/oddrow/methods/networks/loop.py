@@ -122,7 +122,8 @@ def train[SomeParams: Params](
         plan = np.zeros((_BLOCK_STEPS, batches.shape[1]), np.int32)
         plan[:count] = batches
         # GPUs would otherwise round the factors of the covariance products to ten bits.
-        with jax.default_matmul_precision("highest"):
+        # The user's JAX_ENABLE_X64 must not widen the types, which would change the model.
+        with jax.default_matmul_precision("highest"), jax.enable_x64(False):
             state, terms = _compiled_block()(
                 network, stage.variant, source.anomalies, outline, state, trained, flat,
                 source.rows, source.noise, plan, np.int32(count), np.float32(learning_rate),

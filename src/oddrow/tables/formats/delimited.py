@@ -1,4 +1,4 @@
-"""Rows of delimited text. The csv module defines them, record by record; Polars reads those that it provably reads alike."""
+"""Rows of delimited text. The csv module defines them; Polars reads those that it provably reads alike."""
 
 import csv
 from collections.abc import Iterator

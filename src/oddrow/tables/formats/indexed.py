@@ -23,7 +23,7 @@ def indexed_source(
     options: ReadOptions,
     numbers: np.ndarray | None = None,
 ) -> Source:
-    """`rows` takes a start and a count. `numbers` are those of a sheet's rows, of which the caller keeps the account."""
+    """`rows` takes a start and a count. `numbers` are those of a sheet's rows, whose others the caller counts."""
     schema = rows(0, 0).schema
     limits.check(len(schema), limits.COLUMNS, f"{name}: the number of columns", "columns")
     names = dict(zip(schema, distinct(schema), strict=True))

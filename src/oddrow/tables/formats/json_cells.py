@@ -10,7 +10,7 @@ import polars as pl
 
 from oddrow.tables import limits
 from oddrow.tables.names import distinct
-from oddrow.tables.series import LARGEST_EXACT, flattened
+from oddrow.tables.series import LARGEST_EXACT, as_lists, flattened
 
 DEEPEST = 32
 FLOAT_DIGITS = 17  # with so many, every float can be written
@@ -121,6 +121,4 @@ def _lists(cells: list[list[Any] | None], source: str) -> pl.Series | None:
     column = _column(items, source, [])
     if column.dtype == pl.String and not all(isinstance(item, str | None) for item in items):
         return None
-    sizes = pl.Series([len(cell or ()) for cell in cells], dtype=pl.Int64)
-    lists = pl.select(pl.lit(column.implode()).list.slice(sizes.cum_sum() - sizes, sizes)).to_series()
-    return _with_nulls(lists, cells)
+    return _with_nulls(as_lists(column, [len(cell or ()) for cell in cells]), cells)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.errors import InputError, counted, listed, option, quoted
+from oddrow.errors import InputError, listed, option, quoted
 from oddrow.tables import limits
 from oddrow.tables.account import Account, Aside
 from oddrow.tables.formats.arrays import open_npz
@@ -85,7 +85,6 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
     cells = {column: [rows[row][at] for row in kept] for at, column in enumerate(names)}
     frame = pl.DataFrame({column: _typed(own) for column, own in cells.items()})
     errors = {column: _errors_among(own) for column, own in cells.items() if frame[column].dtype == pl.String}
-    errors = {column: (places, cells[column][places[0]].value) for column, places in errors.items() if places}
     numbers = np.array(kept, int) + first
     source = indexed_source(name, frame.height, frame.slice, options, numbers)
 
@@ -95,11 +94,11 @@ def _of_workbook(name: str, content: bytes, options: ReadOptions) -> Source:
             account.set_aside(why, first + at)
         if header.doubt:
             account.remark(first + header.doubted_row, header.doubt)
-        for column, (places, example) in errors.items():
-            more = f", and {counted(len(places) - 1, 'more')}" if len(places) > 1 else ""
-            account.remark(
-                int(numbers[places[0]]), f"column {quoted(column)} has the error {example}{more.removesuffix('s')}"
-            )
+        for column, places in errors.items():
+            if places:
+                more = f", as do {len(places) - 1:,} more rows" if len(places) > 1 else ""
+                error = frame[column][places[0]]
+                account.remark(int(numbers[places[0]]), f"column {quoted(column)} holds the error {error}{more}")
         return source.chunks(account)
 
     return replace(source, chunks=chunks, headings=dict(zip(names, header.headings, strict=True)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -92,7 +93,7 @@ def regularity(head: list[str]) -> float:
 
 def open_spaced(text: Text, options: ReadOptions) -> Source:
     layout = _layout(
-        _table_lines(text.head), options.expected and len(options.expected.names), _comment_above(text.head)
+        _table_lines(text.head), len(options.expected.names) if options.expected else None, _comment_above(text.head)
     )
     opening = _opening(text, layout, options)
     names = opening.dialect.names
@@ -170,14 +171,15 @@ def _cuts(lines: list[str]) -> tuple[tuple[int, ...], int]:
     start = min(_MOST_TITLES, len(lines) // 2)
     while start and not _bridges(ink[start - 1], _spans(ink[start:].any(axis=0))):
         start -= 1
-    top, below, merged = ink[start], ink[start + 1 :].any(axis=0), []
+    top, below = ink[start], ink[start + 1 :].any(axis=0)
+    merged: list[tuple[int, int]] = []
     for first, last in _spans(ink[start:].any(axis=0)):
         # A space inside every cell of a column, or inside its name, is no gutter.
         is_whole = top[first:last].any() and below[first:last].any()
         if merged and first - merged[-1][1] == 1 and not (is_whole and top[slice(*merged[-1])].any()):
             first = merged.pop()[0]
         merged.append((first, last))
-    return tuple((before[1] + after[0] - 1) // 2 for before, after in zip(merged, merged[1:], strict=False)), start
+    return tuple((before[1] + after[0] - 1) // 2 for before, after in pairwise(merged)), start
 
 
 def _spans(ink: np.ndarray) -> list[tuple[int, int]]:
@@ -187,7 +189,7 @@ def _spans(ink: np.ndarray) -> list[tuple[int, int]]:
 
 def _bridges(ink: np.ndarray, spans: list[tuple[int, int]]) -> bool:
     """Whether a line runs across a gutter that is wider than the space between two words."""
-    gutters = ((before[1], after[0]) for before, after in zip(spans, spans[1:], strict=False))
+    gutters = ((before[1], after[0]) for before, after in pairwise(spans))
     return any(last - first > 1 and ink[first:last].all() for first, last in gutters)
 
 
@@ -196,9 +198,8 @@ def _opening(text: Text, layout: Layout, options: ReadOptions) -> Opening:
     rows = _rows(_table_lines(text.head), layout)
     header = find_header(rows, text.name, options) if rows else Header([], [])
     if len(header.headings) != layout.width:
-        raise InputError(
-            f"{text.name}: its columns cannot be told apart; name a delimiter with {option('delimiter=', '--delimiter')}"
-        )
+        remedy = option("delimiter=", "--delimiter")
+        raise InputError(f"{text.name}: its columns cannot be told apart; name a delimiter with {remedy}")
     end = places[len(header.above_data)] if len(header.above_data) < len(places) else len(text.head)
     # A rule belongs to the header.
     above = [

@@ -5,11 +5,12 @@ import polars as pl
 COLUMNS = "user", "source", "outcome", "auth_method"
 
 _PROGRAM = r"(?:^|/)sshd\b"  # and sshd-session
-# A client chooses its user name, which may spell ' from 10.0.0.1'. So `user` takes all that it can, and `source` is last.
+# A client chooses its user name, which may spell ' from 10.0.0.1'. So `user` takes all that it can.
 _USER = r"(?:(?:invalid|illegal|authenticating) user |user )?(?<user>.*)"
 _FROM = r" from (?<source>[^ ]+)"
 _PORT = r" port [0-9]+"
 _ADDRESS = r"(?<source>[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*[0-9a-f])"
+_CLOSED = r"(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting)"
 # Each outcome's messages. The first to match counts.
 _MESSAGES = (
     ("accepted", rf"^Accepted (?<auth_method>[^ ]+) for (?<user>[^ ]+){_FROM}"),
@@ -23,7 +24,7 @@ _MESSAGES = (
     ("disconnected", rf"^Received disconnect from {_ADDRESS}"),
     (
         "disconnected",
-        rf"^(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) (?:{_USER} )?{_ADDRESS}(?:{_PORT}| \[|$)",
+        rf"^{_CLOSED} (?:{_USER} )?{_ADDRESS}(?:{_PORT}| \[|$)",
     ),
     ("", rf"(?: from| by| with| for) \[?{_ADDRESS}"),
 )
