@@ -12,7 +12,7 @@ import pytest
 from samples import flows
 
 from oddrow import read_table
-from oddrow.tables import writing
+from oddrow.tables import excel
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "-1,5+A1", "-e1", " =A1", "\t=A1"]
 HARMLESS = ["-5", "-0.5", "+3", "-1e-5", "-", "007", "1.50", "a=b", "two\nlines", 'a "quote"', " padded "]
@@ -48,7 +48,7 @@ def test_excel_holds_no_formula(score):
 
 
 def test_too_many_rows_for_excel_are_refused(score, monkeypatch, tmp_path):
-    monkeypatch.setattr(writing, "EXCEL_ROWS", 5)
+    monkeypatch.setattr(excel, "MOST_ROWS", 5)
     score("-o", "out.xlsx", check=False).refused("at most 5 rows")
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 

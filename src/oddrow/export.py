@@ -40,10 +40,25 @@ def to_onnx(fitted: Any, path: PathLike) -> None:
     features = ndx.concat([encoded[column][part][:, None] for column, part in schema.origins], axis=1)
     scores = model.scorer.converted(ndx.asarray).forward(features)
     results = scores, _p_values(model, scores), scores > model.threshold
-    graph = ndx.build(inputs, dict(zip(free_result_names(list(inputs)), results, strict=False)))
+    graph = _built(inputs, dict(zip(free_result_names(list(inputs)), results, strict=False)))
     graph.producer_name, graph.producer_version = "oddrow", __version__
     with replacing(path) as stream:
         stream.write(graph.SerializeToString())
+
+
+def _built(inputs: dict[str, Any], outputs: dict[str, Any]) -> Any:
+    """The builder names its inner values as it likes, so a column gets its own name only afterwards."""
+    stand_ins = {f"input {at}": name for at, name in enumerate(inputs)}
+    model = ndx.build(dict(zip(stand_ins, inputs.values(), strict=True)), outputs)
+    # The blank that ends these is in no column's name.
+    renamed = {name: f"{name} " for name in inputs} | stand_ins
+    graph = model.graph
+    for value in (*graph.input, *graph.initializer, *graph.value_info):
+        value.name = renamed.get(value.name, value.name)
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [renamed.get(name, name) for name in names]
+    return model
 
 
 def _look_up(texts: Any, numbers: Mapping[str, float], other: float) -> Any:

@@ -103,13 +103,16 @@ def columns_at(rows: Array, positions: Array) -> Array:
     return rows[:, positions] if isinstance(rows, np.ndarray) else namespace(rows).take(rows, positions, axis=1)
 
 
-def look_up_rows(table: Array, indices: Array) -> Array:
-    """`table[indices.T]` for an (n, k) matrix of whole floats: (k, n), then any further axes of the table."""
+def look_up_rows(table: Array, indices: Array, width: int | None = None) -> Array:
+    """`table[indices.T]` for an (n, k) matrix of whole floats: (k, n), then any further axes of the table.
+
+    `width` is k, for an array whose width ONNX can lose track of.
+    """
     if isinstance(indices, np.ndarray):
         return table.take(indices.T.astype(np.int64), axis=0)
     xp = namespace(indices)
     flat = xp.reshape(xp.astype(indices, xp.int64).mT, (-1,))
-    return xp.reshape(xp.take(table, flat, axis=0), (indices.shape[1], -1, *table.shape[1:]))
+    return xp.reshape(xp.take(table, flat, axis=0), (width or indices.shape[1], -1, *table.shape[1:]))
 
 
 def look_up(table: Array, indices: Array) -> Array:

@@ -26,7 +26,7 @@ class Signs(Params, frozen=True):
 
     def __call__(self, bins: Array) -> Array:
         """From (n, histograms) to (histograms, n, signs)."""
-        return look_up_rows(self.table, bins + self.starts)
+        return look_up_rows(self.table, bins + self.starts, self.starts.shape[0])
 
     def holds(self, histograms: int, size: int) -> bool:
         return len(self.table) == histograms * size and np.array_equal(self.starts, size * np.arange(histograms))
