@@ -20,14 +20,16 @@ class Aside(Enum):
     BAD = "bad line", "bad lines"
     TITLE = "title line", "title lines"
     COMMENT = "comment line", "comment lines"
+    LIKE_A_COMMENT = "line that looks like a comment", "lines that look like comments"  # in a format that has none
     UNITS = "row of units", "rows of units"
     REPEATED_HEADER = "repeated header line", "repeated header lines"
     TOTALS = "row of totals", "rows of totals"
     EMPTY_END = "empty final row", "empty final rows"
 
 
-# Nothing is lost with the first three, and a bad line has had a note of its own.
-_WITHOUT_NOTE = Aside.HEADER, Aside.CONTINUATION, Aside.BLANK, Aside.BAD
+_PLACED_IN_CLOSING = Aside.BLANK, Aside.COMMENT
+# No data is lost with the others, and a bad line has had a note of its own.
+_WITHOUT_NOTE = Aside.BAD, Aside.HEADER, Aside.CONTINUATION, *_PLACED_IN_CLOSING
 
 
 @dataclass
@@ -112,7 +114,7 @@ def describe_lines(accounts: Collection[Account]) -> str:
 
     def part(why: Aside) -> str:
         text = counted(counts[why], *why.value)
-        if why is not Aside.BLANK:
+        if why not in _PLACED_IN_CLOSING:
             return text
         having = [account for account in accounts if why in account.counts]
         places = [f"{one.source}, " * (len(accounts) > 1) + one.places(why, _RUNS_IN_CLOSING) for one in having]

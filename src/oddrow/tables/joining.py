@@ -29,17 +29,17 @@ class Columns:
         return {name: name if at is None else known[at] for name, at in found}
 
     def aligned(self, frame: pl.DataFrame, keeps_late: bool = False) -> pl.DataFrame:
-        """A column that the table's type cannot hold keeps its own. Late columns are those that the table lacks."""
+        """With the table's columns, each in its own type. Late columns are those that the table lacks."""
         if frame.schema == self.schema:
             return frame
         frame = frame.rename(self.renames(frame.columns))
         late = [name for name in frame.columns if name not in self.schema]
-        if not keeps_late and (unnamed := set(late) - self._dropped):
-            self._dropped |= unnamed
-            warn(
-                f"only JSON Lines output can take columns that first appear after the header: {listed(sorted(unnamed))}"
-            )
-        return pl.DataFrame([*converted(frame, self.schema), *(frame[name] for name in late if keeps_late)])
+        if not keeps_late and (unnamed := sorted(set(late) - self._dropped)):
+            self._dropped.update(unnamed)
+            warn(f"only JSON Lines output can take columns that first appear after the header: {listed(unnamed)}")
+        kept = [*self.schema, *(late if keeps_late else [])]
+        own = frame.schema
+        return pl.DataFrame(converted(frame, pl.Schema({name: own.get(name, pl.Null()) for name in kept})))
 
 
 def common_schema(schemas: Iterable[pl.Schema]) -> pl.Schema:

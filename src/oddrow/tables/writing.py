@@ -56,8 +56,10 @@ class Writer:
     escape_formulas: bool = True
 
     def encode(self, frame: pl.DataFrame) -> bytes | pl.DataFrame:
-        if self.format not in TEXT_FORMATS:
-            return frame.with_columns(as_written(column) for column in frame if _has_empty_object(column.dtype))
+        if self.format == "xlsx":
+            return _plain(frame, keep_nested=False)
+        if self.format == "parquet":
+            return as_schema(frame, self._stored_types)
         if self.format == "jsonl":
             return json_lines(_plain(frame, keep_nested=True))
         frame = _plain(frame, keep_nested=False)
@@ -86,7 +88,7 @@ class Writer:
                 except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
                     raise InputError(f"cannot write {self.path}: {str(error).splitlines()[0]}") from error
             elif self.format == "xlsx":
-                stream.write(workbook(self._titles(), (_plain(frame, keep_nested=False) for frame in frames)))
+                stream.write(workbook(self._titles(), frames))
             else:
                 self._write_text((part for part in parts if isinstance(part, bytes)), stream)
 
@@ -107,6 +109,10 @@ class Writer:
 
             _put(b"" if path.stat().st_size else self._header(), stream)
             yield append
+
+    @property
+    def _stored_types(self) -> pl.Schema:
+        return pl.Schema({name: pl.String() if _has_empty_object(kind) else kind for name, kind in self.columns.items()})
 
     def _titles(self) -> list[str]:
         return [self.headings.get(name, name) for name in self.columns]
@@ -134,7 +140,7 @@ class Writer:
                 parts.append(_stored(frame, Path(folder, f"{number}.parquet")))
                 schemas.append(frame.schema)
             # A part has a type of its own where the table's would have changed a cell.
-            schema = common_schema([self.columns, *schemas])
+            schema = common_schema([self._stored_types, *schemas])
             if any(own != schema for own in schemas):
                 schema = exact_schema(schema, (pl.read_parquet(part.read_bytes()) for part in parts))
             for part, own in zip(parts, schemas, strict=True):

@@ -265,7 +265,7 @@ class Reader:
             account.set_aside(Aside.CONTINUATION, number + 1, record.lines - 1)
             return row
         elif cells[0].startswith(("#", "```")):
-            account.set_aside(Aside.COMMENT, number)
+            account.set_aside(Aside.LIKE_A_COMMENT, number)
         elif not any(map(str.strip, cells)):
             account.set_aside(Aside.BLANK, number)
         else:
