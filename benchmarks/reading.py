@@ -60,7 +60,9 @@ def measure(name, lines, folder):
     small, large, model = (folder / part for part in ("small", "large", "model"))
     small.write_text(header + "".join(rows[:1000]))
     large.write_text(header + "".join((rows * (lines // len(rows) + 1))[:lines]))
-    ours, theirs = map(min, zip(*((seconds(read_table, large), seconds(peer, large)) for _ in range(ROUNDS)), strict=True))
+    ours, theirs = map(
+        min, zip(*((seconds(read_table, large), seconds(peer, large)) for _ in range(ROUNDS)), strict=True)
+    )
     command("fit", small, "--rows-only", "-o", model)
     brief, long = (seconds(command, "score", model, path, "-o", folder / "out.csv") for path in (small, large))
     print(f"| {name} | {lines / ours:,.0f} | {theirs / ours:.1f}x | {brief:.1f} s | {long:.1f} s |", flush=True)

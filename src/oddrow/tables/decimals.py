@@ -23,6 +23,7 @@ def _number(mark: str, group: str) -> str:
 
 
 _READS_AS = {".": _number(".", ","), ",": _number(",", ".")}
+_UP_TO_A_COMMA = rf"^[\s(+−$€£¥-]*(?:[0-9.]|{_SPACE})*,"  # how a number with one starts
 _OTHER = {".": ",", ",": "."}
 
 
@@ -56,7 +57,7 @@ class DecimalMarks:
             self.earlier = pl.concat([earlier, frame.select(text).head(_EARLIER_ROWS)], how="diagonal")
         if not (may_have_commas or self.doubt_points or self.usual == ","):
             return frame
-        has_comma = frame.select(pl.selectors.by_name(text).str.contains(",", literal=True).any()).row(0)
+        has_comma = frame.select(pl.selectors.by_name(text).str.contains(_UP_TO_A_COMMA).any()).row(0)
         if not (any(has_comma) or self.doubt_points or self.usual == ","):
             return frame
         unclear = {name: self._weigh(_after(earlier, frame[name])) for name in text}

@@ -65,8 +65,9 @@ def repeats_header(row: Row, headings: Row) -> bool:
 
 def names_are_values(headings: Row, body: Sequence[Row]) -> bool:
     """As in a table of 'win' and 'loss' under those names, where a row that equals the header is just a row."""
-    others = [row for row in body if not repeats_header(row, headings)]
-    return set(headings) <= {cell for row in others for cell in row}
+    names = set(headings)
+    having = (row for row in body if not names.isdisjoint(row) and not repeats_header(row, headings))
+    return names <= {cell for row in having for cell in row}
 
 
 def find_header(rows: Sequence[Row], source: str, options: ReadOptions) -> Header:

@@ -28,7 +28,9 @@ from oddrow.tables.names import is_code_name
 from oddrow.tables.packing import streams
 from oddrow.tables.series import LARGEST_EXACT, flattened
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source
+from oddrow.threads import in_parallel
 
+_GLANCE = 100  # cells, in which most columns of text show a word
 _DAMAGE = (
     EOFError,
     LookupError,
@@ -213,7 +215,7 @@ def read_table(
     frame = joined(parts or [pl.DataFrame(schema=table.schema)])
     if not frame.width:
         raise InputError(f"{table.name} is empty")
-    columns = [_as_numbers(one) if one.dtype == pl.String and one.count() else one for one in frame]
+    columns = in_parallel(_as_numbers, frame.get_columns())
     columns = [_as_declared(frame[one.name], one, declared.get(one.name)) for one in columns]
     if had_decimal_commas:
         # They are points now. A model fitted on such a file expects commas, and must not take these for grouping.
@@ -233,6 +235,11 @@ def _as_declared(cells: pl.Series, read: pl.Series, declared: Declared | None) -
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String or not column.count():
+        return column
+    start = column.head(_GLANCE).drop_nulls().str.strip_chars().str.to_lowercase()
+    if (start.cast(pl.Float64, strict=False).is_null() & ~start.is_in(BLANKS)).any():
+        return column
     for trimmed in (False, True):
         text = column.str.strip_chars() if trimmed else column
         numbers = text.cast(pl.Float64, strict=False)

@@ -20,6 +20,7 @@ from oddrow.tables.names import distinct, numbered
 _LOOKS_GROUPED = re.compile(f"-?{LOOKS_GROUPED}")
 LARGEST_EXACT = 2**53  # whole number that a float holds
 _UUID_BYTES = 16
+_FEW_CELLS = 100
 
 
 def from_columns(names: Sequence[object], columns: Sequence[Any]) -> pl.DataFrame:
@@ -103,12 +104,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """As models read it."""
     dtype = column.dtype
     if dtype.is_nested():
-        spell = _as_json
-    elif dtype in (pl.Object, pl.Binary, pl.Duration):
-        spell = text_of
-    else:
-        return column.cast(pl.String)
-    return _spelled_each(column, spell)
+        return _spelled_each(column, _as_json)
+    return _spelled_each(column, text_of) if dtype in (pl.Object, pl.Binary, pl.Duration) else column.cast(pl.String)
 
 
 def as_written(column: pl.Series) -> pl.Series:
@@ -117,8 +114,14 @@ def as_written(column: pl.Series) -> pl.Series:
 
 
 def _spelled_each(column: pl.Series, spell: Callable[[Any], str]) -> pl.Series:
+    """Once for each distinct cell, where Polars can tell them."""
     filled = column.is_not_null().arg_true()
-    texts = pl.Series(list(map(spell, column.gather(filled).to_list())), dtype=pl.String)
+    cells, copies = column.gather(filled), np.arange(len(filled))
+    if len(cells) > _FEW_CELLS and isinstance(column.dtype, pl.List | pl.Struct):
+        rows = pl.DataFrame({"cell": cells}).with_row_index().select(pl.col("index").first().over("cell"))
+        firsts, copies = np.unique(rows.to_series().to_numpy(), return_inverse=True)
+        cells = cells.gather(firsts)
+    texts = pl.Series(list(map(spell, cells.to_list())), dtype=pl.String).gather(copies)
     return pl.Series(column.name, dtype=pl.String).clear(len(column)).scatter(filled, texts)
 
 

@@ -112,7 +112,9 @@ class Writer:
 
     @property
     def _stored_types(self) -> pl.Schema:
-        return pl.Schema({name: pl.String() if _has_empty_object(kind) else kind for name, kind in self.columns.items()})
+        return pl.Schema(
+            {name: pl.String() if _has_empty_object(kind) else kind for name, kind in self.columns.items()}
+        )
 
     def _titles(self) -> list[str]:
         return [self.headings.get(name, name) for name in self.columns]

@@ -13,6 +13,10 @@ from oddrow.tables.declared import Declared
 from oddrow.tables.joining import common_schema
 from oddrow.tables.lines import Block, Text
 from oddrow.tables.source import Chunk, ReadOptions, Source, with_points
+from oddrow.threads import pipelined
+
+_THREADS = 2  # on any machine: each holds a block in memory, and the other cores are scoring
+_ODD_START = r"^(?:[#\x00\x{feff}]|\s*$)"
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,12 @@ class Lines:
             for number in numbers[~is_sound].tolist():
                 account.undecodable(number)
             texts, numbers = pl.Series("line", raw, pl.Binary).filter(is_sound).cast(pl.String), numbers[is_sound]
-        # A log that was cut while open starts with NULs, and each of several joined files may with a BOM.
-        lines = cls(texts.str.strip_chars_start("\0\ufeff"), numbers)
-        lines = lines.without(lines.texts.str.contains(r"^\s*$"), Aside.BLANK, account)
-        lines = lines.without(lines.texts.str.starts_with("#"), Aside.COMMENT, account)
+        lines = cls(texts, numbers)
+        if texts.str.contains(_ODD_START).any():
+            # A log that was cut while open starts with NULs, and each of several joined files may with a BOM.
+            lines = cls(texts.str.strip_chars_start("\0\ufeff"), numbers)
+            lines = lines.without(lines.texts.str.contains(r"^\s*$"), Aside.BLANK, account)
+            lines = lines.without(lines.texts.str.starts_with("#"), Aside.COMMENT, account)
         too_long = f"it is over the limit of {limits.CELL_BYTES:,} bytes"
         return lines.without(lines.texts.str.len_bytes() > limits.CELL_BYTES, too_long, account)
 
@@ -71,6 +77,11 @@ def lines_of(text: Text, account: Account, skip: int = 0) -> Iterator[Lines]:
             yield lines
 
 
+def ahead[Part, Result](work: Callable[[Part], Result], parts: Iterator[Part], text: Text) -> Iterator[Result]:
+    """On several threads, but for a live stream, whose rows must not wait for later ones."""
+    return map(work, parts) if text.is_live else pipelined(work, parts, _THREADS)
+
+
 def are_empty(frame: pl.DataFrame) -> pl.Series:
     """Which rows are all null."""
     if any(not column.has_nulls() for column in frame):
@@ -81,8 +92,7 @@ def are_empty(frame: pl.DataFrame) -> pl.Series:
 def open_by_line(text: Text, log: LineFormat, options: ReadOptions) -> Source:
     def chunks(account: Account, source: Text = text) -> Iterator[Chunk]:
         marks = DecimalMarks(options.decimal, options.expected_decimal, trusts_points=True)
-        for lines in lines_of(source, account):
-            frame = log.parse(lines.texts)
+        for lines, frame in ahead(lambda some: (some, log.parse(some.texts)), lines_of(source, account), source):
             is_bad = are_empty(frame)
             lines = lines.without(is_bad, log.fault, account)
             if len(lines.numbers):

@@ -18,6 +18,7 @@ _HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 _DIRECT_TYPES: dict[type, pl.DataType] = {str: pl.String(), bool: pl.Boolean(), float: pl.Float64()}
 
 type Record = dict[str, Any]
+type Frames = tuple[pl.DataFrame, pl.DataFrame]  # rows as they came, and flat
 
 
 class BadRecordError(Exception):
@@ -36,8 +37,8 @@ def parsed(text: str) -> Any:
     return value
 
 
-def frames_of(records: list[Record], names: Iterable[str], source: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows as they came, and flat. They have the columns `names`, whether or not a record does."""
+def frames_of(records: list[Record], names: Iterable[str], source: str) -> Frames:
+    """They have the columns `names`, whether or not a record does."""
     clashes: list[object] = []
     frame = _frame(records, names, source, clashes)
     # One odd value among objects turns their column into text, but must not hide their fields from the model.
