@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
+from itertools import islice, repeat
 
 from threadpoolctl import LibController, ThreadpoolController
 
@@ -65,6 +66,14 @@ def pipelined[Item, Result](
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def prefetched[Item](items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    for made in pipelined(lambda _: list(islice(items, 1)), repeat(None), workers=1):
+        if not made:
+            return
+        yield made[0]
 
 
 def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -12,6 +12,7 @@ import numpy as np
 from oddrow.tables import limits
 from oddrow.tables.account import Account
 from oddrow.tables.packing import Stream
+from oddrow.threads import prefetched
 
 HEAD_LINES = 200  # that may hold data
 _FEWEST_HEAD_LINES, _AMPLE_HEAD_BYTES = 40, limits.MIB  # for very wide tables
@@ -96,7 +97,7 @@ class Text:
                 if is_enough(cls(stream.name, head.lines, partial(iter, taken), is_live=True)):
                     break
         if not stream.is_live:
-            return cls(stream.name, head.lines, partial(_blocks, stream, encoding))
+            return cls(stream.name, head.lines, lambda: prefetched(_blocks(stream, encoding)))
         joined = Block(b"".join(block.data for block in taken), 1)
         return cls(stream.name, head.lines, partial(chain, [joined], blocks), is_live=True)
 

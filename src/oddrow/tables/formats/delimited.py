@@ -21,6 +21,8 @@ from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source, with_point
 
 BULK_BYTES = 4096  # a smaller block is quicker through the csv module
 _PATIENCE = 5  # pauses that a live stream waits for a quote to close, while the lines after it look like rows
+# Polars would take a first cell such as 'x^2' for the start of packed data, and drop a BOM.
+_SIGNATURE_STARTS = b"x(\x1f\xef"
 _QUOTE = ord('"')
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
@@ -176,12 +178,12 @@ class Reader:
         if has_quotes:
             quotes = np.flatnonzero(raw == _QUOTE)
             last_lines = last_lines[np.searchsorted(quotes, ends) % 2 == 0]
-            if not len(last_lines) or not _are_plain(quotes[quotes < ends[last_lines[-1]]], raw, delimiter):
+            if not len(last_lines) or not _are_plain(quotes[: np.searchsorted(quotes, ends[last_lines[-1]])], raw, delimiter):
                 return None
         raw = raw[: ends[last_lines[-1]] + 1]
         if (
             np.diff(ends[last_lines], prepend=0).max() > limits.CELL_BYTES
-            or (frame := self._parsed(raw, has_quotes)) is None
+            or (frame := self._parsed(block.data[: len(raw)], has_quotes)) is None
         ):
             return None
         # Polars fills a short row with blanks, so only a count of the delimiters shows that there was none.
@@ -196,11 +198,12 @@ class Reader:
         frame = frame.select(pl.all().replace("", None)) if has_quotes else frame
         return self._chunk(frame, block.first + first_lines, may_have_commas), block.after(int(last_lines[-1]) + 1)
 
-    def _parsed(self, raw: np.ndarray, has_quotes: bool) -> pl.DataFrame | None:
+    def _parsed(self, data: bytes, has_quotes: bool) -> pl.DataFrame | None:
+        is_shielded = data[0] in _SIGNATURE_STARTS  # by a line before it
         try:
             return pl.read_csv(
-                b"".join([b"\n", raw.data]),  # or a first cell such as 'x^2' would pass for a packed file's signature
-                skip_lines=1,
+                b"\n" + data if is_shielded else data,
+                skip_lines=int(is_shielded),
                 has_header=False,
                 separator=self.dialect.delimiter,
                 quote_char='"' if has_quotes else None,
@@ -341,5 +344,6 @@ def _without_bom(cell: str) -> str:
 
 def _are_plain(quotes: np.ndarray, raw: np.ndarray, delimiter: str) -> bool:
     """Whether every quote opens or closes a cell, so that all CSV readers agree."""
-    neighbours = np.concatenate([raw[quotes[::2] - 1], raw[quotes[1::2] + 1]])
-    return bool(np.isin(neighbours, list(f'{delimiter}\r\n"'.encode())).all())
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f'{delimiter}\r\n"'.encode())] = True
+    return bool(is_edge[raw[quotes[::2] - 1]].all() and is_edge[raw[quotes[1::2] + 1]].all())
