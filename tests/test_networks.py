@@ -177,3 +177,10 @@ def test_labels_teach_the_complementary_vae_a_kind_that_a_plain_one_misses(diver
     taught = quick(ComplementaryVAE, epochs=100, anomaly_label=True, divergence=divergence).fit(train, labels)
     assert roc_auc_score(truth, plain.anomaly_score(test)) < 0.6
     assert roc_auc_score(truth, taught.anomaly_score(test)) > 0.9
+
+
+def test_jax_in_double_precision_trains_the_same_model():
+    table = flows(300).drop("label")
+    with jax.enable_x64(True):
+        wide = quick(DVAGMM).fit(table)
+    np.testing.assert_array_equal(wide.anomaly_score(table), quick(DVAGMM).fit(table).anomaly_score(table))

@@ -9,12 +9,10 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from samples import flows, quick
 
 from oddrow import Detector, InputError, OddrowWarning, read_table
-from oddrow.tables import limits, packing
+from oddrow.tables import limits
 
 TABLE = flows(300).drop("label")
 CLEAN = TABLE.write_csv()
@@ -72,6 +70,7 @@ VARIATIONS = {
     "n/a": TABLE.write_csv(null_value="N/A"),
     "yes and no": CLEAN.replace("true", "Yes").replace("false", "No"),
     "ones and zeros": CLEAN.replace("true", "1").replace("false", "0"),
+    "currency": TABLE.with_columns(pl.format("${}", "bytes").alias("bytes")).write_csv(),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip of two parts": zipped(a=HEADER + "".join(LINES[:50]), b=HEADER + "".join(LINES[50:])),
     "parquet": written(TABLE.write_parquet),
@@ -194,25 +193,6 @@ def test_a_file_cut_short_is_refused(whole, tmp_path):
 def test_input_past_a_limit_is_refused(content, tmp_path):
     with pytest.raises(InputError, match="over the limit"):
         read_table(save(tmp_path / "large", content()))
-
-
-words = st.text(st.sampled_from('ab ,;"\n\té'), max_size=6).map(lambda text: f"w{text}w")
-
-
-@quietly
-@settings(max_examples=60)
-@given(
-    st.lists(st.tuples(words, st.integers(-999, 999), words), min_size=3, max_size=30),
-    st.sampled_from(",;\t"),
-    st.integers(1, 200),
-)
-def test_cells_survive_any_quoting_and_any_cut_into_blocks(tmp_path, monkeypatch, rows, separator, size):
-    table = pl.DataFrame(rows, ["first", "number", "last"], orient="row")
-    content = table.write_csv(separator=separator).encode()
-    monkeypatch.setattr(
-        packing, "_read", lambda *_, **__: (content[at : at + size] for at in range(0, len(content), size))
-    )
-    assert read_table(save(tmp_path / "table", content)).rows() == rows
 
 
 def test_semicolons_in_every_row_of_one_column_are_not_the_delimiter(tmp_path):

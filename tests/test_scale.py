@@ -97,3 +97,12 @@ def test_export_without_its_extra_says_so(oddrow, trained, monkeypatch):
     monkeypatch.setitem(sys.modules, "ndonnx", None)
     monkeypatch.delitem(sys.modules, "oddrow.export")
     oddrow("export", trained / "flows.oddrow", "-o", "model.onnx", check=False).refused("`onnx` extra")
+
+
+@pytest.mark.parametrize("names", [["a", "b"], ["Constant_0_output", "Cast_0_output", "input 0"]])
+def test_onnx_takes_numbers_alone_under_any_names(names, tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).random((600, len(names))), names)
+    to_onnx(model := quick(MAIN[0]).fit(table), tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (scores,) = session.run(["anomaly_score"], {name: table[name].to_numpy() for name in names})
+    np.testing.assert_allclose(scores, model.anomaly_score(table), rtol=1e-4)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import resource
 import signal
 import time
@@ -34,7 +35,9 @@ def test_csv_escapes_formulas_and_nothing_else(score):
     assert notes(score("--no-escape").out) == ["=note", *FORMULAS, *HARMLESS]
 
 
-@pytest.mark.parametrize("name", ["out.parquet", "out.jsonl", "out.jsonl.gz"])
+@pytest.mark.parametrize(
+    "name", ["out.parquet", "out.jsonl", *(f"out.jsonl.{end}" for end in ("gz", "bz2", "xz", "zst"))]
+)
 def test_other_formats_change_no_cell(score, name):
     score("-o", name)
     assert read_table(name)["=note"].to_list() == FORMULAS + HARMLESS
@@ -86,9 +89,10 @@ def test_a_full_disk_leaves_the_earlier_output(name, start, trained, tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "earlier")]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_kill_leaves_the_earlier_output(how, start, trained, tmp_path):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     (tmp_path / "out.csv").write_text("earlier")
     process = start("score", trained / "flows.oddrow", "-", "-o", tmp_path / "out.csv")
     process.stdin.write((trained / "test.csv").read_bytes())
@@ -101,3 +105,32 @@ def test_a_kill_leaves_the_earlier_output(how, start, trained, tmp_path):
     assert b"Traceback" not in process.stderr.read()
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert how == signal.SIGKILL or len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_log_that_the_shell_appends_to_keeps_its_lines(start, trained, tmp_path):
+    (log := tmp_path / "log").write_text("earlier\n")
+    with log.open("ab") as appended:
+        assert (
+            start("score", trained / "flows.oddrow", trained / "test.csv", "-o", "/dev/stdout", stdout=appended).wait()
+            == 0
+        )
+        assert start("score", trained / "flows.oddrow", log, stdout=appended).wait() == 2
+    assert log.read_text().startswith("earlier\nuid,")
+
+
+def test_standard_output_that_is_cut_short_is_status_2(start, trained, tmp_path):
+    with (tmp_path / "out.csv").open("wb") as file:
+        process = start(
+            "score",
+            trained / "flows.oddrow",
+            trained / "test.csv",
+            stdout=file,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+        )
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    assert (process.wait(), process.stderr.read()) == (2, b"oddrow: output: File too large\n")
+
+
+def test_a_link_to_itself_is_refused(score, tmp_path):
+    (tmp_path / "loop.csv").symlink_to("loop.csv")
+    score("-o", "loop.csv", check=False).refused("leads back to itself")

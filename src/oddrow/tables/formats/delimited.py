@@ -178,7 +178,9 @@ class Reader:
         if has_quotes:
             quotes = np.flatnonzero(raw == _QUOTE)
             last_lines = last_lines[np.searchsorted(quotes, ends) % 2 == 0]
-            if not len(last_lines) or not _are_plain(quotes[: np.searchsorted(quotes, ends[last_lines[-1]])], raw, delimiter):
+            if not len(last_lines) or not _are_plain(
+                quotes[: np.searchsorted(quotes, ends[last_lines[-1]])], raw, delimiter
+            ):
                 return None
         raw = raw[: ends[last_lines[-1]] + 1]
         if (
