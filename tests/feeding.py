@@ -31,7 +31,7 @@ class Reading:
     @property
     def aside(self):
         """The numbers of the lines that are no rows, by why."""
-        return {why.name: [line for run in runs for line in run] for why, runs in self.account.runs.items()}
+        return {why.name: sorted(line for run in runs for line in run) for why, runs in self.account.runs.items()}
 
 
 def cut(content, sizes):
@@ -56,7 +56,10 @@ def read(content, sizes=(10**9,), is_piped=False, **options):
     content = content.encode() if isinstance(content, str) else content
     if is_piped:
         return _reading(table_of_pipe(cut(content, sizes), **options))
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(packing, "_read", lambda _: cut(content, sizes)):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(packing, "_read", side_effect=lambda _: cut(content, sizes)),
+    ):
         (path := Path(folder, "input")).write_bytes(content)
         return _reading(FileTable(Found([File(str(path), "input")]), ReadOptions(**options)))
 

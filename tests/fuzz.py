@@ -1,5 +1,6 @@
-"""Feeds damaged files to the readers or to the model loader. Usage: python tests/fuzz.py readers|models SECONDS
+"""Feeds damaged files to the readers or to the model loader. Usage: PYTHONPATH=benchmarks python tests/fuzz.py WHAT SECONDS
 
+WHAT is `readers`, `models`, or one of the text formats in `PARSERS`.
 Anything but a result or Oddrow's own error is a failure, and so is a case that takes over ten seconds.
 """
 
@@ -13,15 +14,22 @@ import tempfile
 import time
 import traceback
 import warnings
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import raw_logs
+from feeding import PAUSE, cut, read
 from samples import MAIN, flows, quick
-from test_reading import VARIATIONS, written
+from test_reading import VARIATIONS, arff, written, zeek
 
-from oddrow import OddrowError, load, read_table
+from oddrow import InputError, load, read_table
 from oddrow.cli.main import main
 from oddrow.model import store
+from oddrow.tables import packing
+from oddrow.tables.formats import delimited, json_bulk
+from oddrow.tables.formats.json_cells import BadRecordError
 
 TOKENS = [bytes([byte]) for byte in b"\"',;\t\r\n#%{}[]:\\ \0\xff-e."]
 TOKENS += [
@@ -35,6 +43,10 @@ TOKENS += [
     b"9" * 30,
     b"\\ud800",
     b'{"a":{"b":[1]}}',
+    b"=",
+    b'] "',
+    b"1,234",
+    b"01/02/2024",
 ]
 VALUES = [None, True, -1, 0, 2.5, 10**30, "", "x", [], [1], ["a", "a"], {}, {"a": 1}]
 
@@ -51,7 +63,7 @@ def damaged(content, rng):
 
 def command(*arguments):
     with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
-        main(list(map(str, arguments)))
+        return main(list(map(str, arguments)))
 
 
 def readers(rng, path):
@@ -69,6 +81,48 @@ def readers(rng, path):
         else:
             output = path.with_name(f"out.{rng.choice(['csv', 'jsonl', 'parquet'])}")
             command("score", model, path, "--explain", "--skip-bad-lines", "-o", output)
+
+    return case
+
+
+PARSERS = {
+    "access": lambda: raw_logs.access_log(30, 5),
+    "syslog": lambda: raw_logs.auth_log(20, 5) + '<165>1 2003-10-11T22:14:15Z box app - ID47 [a@1 b="c"] hello\n' * 9,
+    "pairs": lambda: raw_logs.pairs_log(120, 5),
+    "eve": lambda: raw_logs.eve_log(40, 5),
+    "aligned": lambda: raw_logs.aligned_table(150),
+    "csv": lambda: flows(150).drop("label").write_csv(quote_style="non_numeric"),
+    "zeek": zeek,
+    "arff": arff,
+}
+
+
+def parser(name, rng, path):
+    """Damage anywhere may be refused. Damage to later lines of a live stream must cost no other line."""
+    json_bulk.BULK_BYTES = delimited.BULK_BYTES = 500  # so that small cases take both ways
+    seed, model = PARSERS[name]().encode(), path.with_name("model")
+    path.write_bytes(seed)
+    command("fit", path, "-o", model)
+    lines, expected = seed.splitlines(keepends=True), load(model).model_.dialect
+    start, end = b"".join(lines[:12]), b"".join(lines[-4:-1])
+
+    def case():
+        sizes = [rng.choice([40, 300, 5000, 10**6]) for _ in range(3)]
+        if rng.random() < 0.5:
+            path.write_bytes(content := damaged(rng.choice([seed, start]), rng))
+            try:
+                read(content, sizes, rng.random() < 0.5, skip_bad_lines=rng.random() < 0.7)
+            except InputError as error:
+                assert error.__cause__ is None or isinstance(error.__cause__, BadRecordError), error.__cause__
+            return
+        bad = damaged(rng.choice(lines[12:]), rng).replace(b"#fields", b"")
+        path.write_bytes(content := start + bad + b"\n" + end)
+        pieces = [start, PAUSE, *cut(content[len(start) :], sizes)]
+        with mock.patch.object(packing, "arrivals", return_value=iter(pieces)), mock.patch("sys.stdin"):
+            output = path.with_name(f"out.{rng.choice(['csv', 'jsonl', 'parquet'])}")
+            assert command("score", model, "-", "--explain", "-o", output) == 0, "a bad line ended the stream"
+        last = read(content, sizes, is_piped=True, expected=expected).lines[-1]
+        assert last == len(content.splitlines()), "a bad line cost later ones"
 
     return case
 
@@ -117,14 +171,15 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, hang)
     folder, count, failures = Path(tempfile.mkdtemp(prefix="oddrow-fuzz-")), 0, set()
-    case = {"readers": readers, "models": models}[sys.argv[1]](random.Random(), folder / "case")
+    kinds = {"readers": readers, "models": models} | {name: partial(parser, name) for name in PARSERS}
+    case = kinds[sys.argv[1]](random.Random(), folder / "case")
     end = time.monotonic() + float(sys.argv[2])
     while time.monotonic() < end:
         count += 1
         signal.alarm(10)
         try:
             case()
-        except OddrowError:
+        except InputError:
             pass
         except KeyboardInterrupt:
             break

@@ -24,7 +24,7 @@ def test_an_odd_first_or_last_row_is_kept(row):
     assert read(f"{HEADER}{row}\n{BODY}{row}\n").lines == list(range(2, 24))
 
 
-@pytest.mark.parametrize("row", ["tcp,<0.1,>500,n", "tcp,ERR,ERR,n", "weird,oops,50,zzz"])
+@pytest.mark.parametrize("row", ["tcp,<0.1,>500,n", "tcp,ERR,ERR,n", "tcp,oops,oops,n", "weird,oops,50,zzz"])
 def test_an_odd_first_row_is_no_header(row):
     assert read(f"{row}\n{BODY}").frame.row(0) == tuple(row.split(","))
 
@@ -77,6 +77,7 @@ def test_a_header_one_name_short_is_noted():
     named_rows = read("x,y\nr1,1,2\nr2,3,4\nr3,5,6\n")
     assert named_rows.frame.columns == ["c1", "x", "y"]
     assert "line 1: the header is one name short" in named_rows.notes[0]
+    assert read(",x,y\n0,1,2\n1,3,4\n").frame.columns == ["c1", "x", "y"]
     assert read("x,y\n1,1,2\n1,3,4\n2,5,6\n").frame.columns == ["x", "y", "c3"]
 
 
@@ -150,6 +151,6 @@ def test_fail_on_alarm(oddrow, trained):
     command = "score", trained / "flows.oddrow", trained / "test.csv", "--fail-on-alarm", "-o", "out.csv"
     assert oddrow(*command, check=False).status == 1
     rows = read_table("out.csv")
-    rows.filter(~pl.col("is_anomaly"))[:, :-3].write_csv("calm.csv")
+    rows.filter(is_anomaly="false")[:, :-3].write_csv("calm.csv")
     assert rows.height == read_table(trained / "test.csv").height
     assert oddrow("score", trained / "flows.oddrow", "calm.csv", "--fail-on-alarm").status == 0

@@ -159,7 +159,8 @@ def test_arff_as_weka_reads_it():
     assert frame["k"].to_list() == ["a\nb", "p q", "x", "x", "50%", "two words"]
 
 
-ZEEK = "#separator \\x7c\n#set_separator|;\n#unset_field|UNSET\n#path|{}\n#fields|ts|ports|bytes\n#types|time|set[port]|count\n"
+ZEEK = "#separator \\x7c\n#set_separator|;\n#unset_field|UNSET\n#path|{}\n"
+ZEEK += "#fields|ts|ports|bytes\n#types|time|set[port]|count\n"
 
 
 def test_zeek_as_its_header_says():
@@ -234,7 +235,7 @@ def test_excel_gets_as_text_what_it_would_change(oddrow, trained):
     }
     pl.read_csv(trained / "test.csv", n_rows=1).hstack(pl.DataFrame([cells])).write_parquet("in.parquet")
     oddrow("score", trained / "flows.oddrow", "in.parquet", "-o", "out.xlsx")
-    row = pd.read_excel("out.xlsx").iloc[0]
+    row = pd.read_excel("out.xlsx", engine="openpyxl").iloc[0]
     assert list(row[list(cells)]) == [
         "1850-01-02",
         zoned.isoformat(),

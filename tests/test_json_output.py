@@ -48,8 +48,9 @@ def test_zeeks_two_formats_give_the_same_lines(oddrow, tmp_path):
         }
         for at in range(150)
     ]
+    line = "{ts}\t{port}\t{truth}\t60.0,{TTLs[1]}\t{names}"
     lines = [
-        f"{row['ts']}\t{row['id.resp_p']}\t{'FT'[row['AA']]}\t60.0,{row['TTLs'][1]}\t{','.join(row['answers']) or '(empty)'}"
+        line.format(**row, port=row["id.resp_p"], truth="FT"[row["AA"]], names=",".join(row["answers"]) or "(empty)")
         for row in rows
     ]
     header = ["\t".join(["#fields", *rows[0]]), "#types\ttime\tport\tbool\tvector[interval]\tvector[string]"]

@@ -7,8 +7,6 @@ import pytest
 import raw_logs
 from test_reading import save
 
-from oddrow import read_table
-
 LOGS = {
     "auth": (raw_logs.auth_log, "source", {raw_logs.GUESSER}),
     "access": (raw_logs.access_log, "client", {raw_logs.CRAWLER, raw_logs.INJECTOR}),
@@ -22,7 +20,7 @@ def test_the_attacks_come_first(name, oddrow, tmp_path):
     make, actor, attackers = LOGS[name]
     text = save(tmp_path / "log", make(seed=1)).read_text()
     assert f"by '{actor}'" in oddrow("scan", "log", "-o", "out.parquet").err
-    rows = read_table("out.parquet")
+    rows = pl.read_parquet("out.parquet")
     assert rows.height == text.count("\n")
     assert set(rows.filter(pl.col("incident") <= len(attackers))[actor]) == attackers
     assert rows.filter(~pl.col(actor).is_in(attackers).fill_null(False))["is_anomaly"].mean() < 0.02

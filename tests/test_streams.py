@@ -12,6 +12,7 @@ from test_scale import exchange
 from oddrow import load
 from oddrow.errors import collecting_warnings
 from oddrow.tables import limits, packing
+from oddrow.tables.formats import access, syslog
 from oddrow.tables.source import Dialect
 
 HEADER, ROW = b"kind,x,y,note\n", b"tcp,10,50,ok\n"
@@ -49,8 +50,8 @@ GOOD_LINES = {
     "csv": (ROW, NAMES),
     "json": (RECORD, NAMES),
     "pairs": (b"kind=tcp x=10 y=50\n", NAMES),
-    "access": (raw_logs.access_log(2).encode().splitlines(keepends=True)[0], Dialect(("client", "url"))),
-    "syslog": (raw_logs.auth_log(2).encode().splitlines(keepends=True)[0], Dialect(("time", "host"))),
+    "access": (raw_logs.access_log(2).encode().splitlines(keepends=True)[0], Dialect(access.COLUMNS)),
+    "syslog": (raw_logs.auth_log(2).encode().splitlines(keepends=True)[0], Dialect(syslog.COLUMNS)),
 }
 
 
@@ -61,7 +62,7 @@ def test_a_bad_line_is_reported_and_the_later_rows_come(name, place):
     for bad in BAD_LINES:
         rows, notes = rows_while_open([*[good] * place, bad, good, good], expected=expected)
         assert len(rows) == place + 2, bad[:20]
-        assert f"line {place + 1}" in notes[0] or not place
+        assert not place or f"line {place + 1}" in notes[0]  # a first line may pass for a title
 
 
 def test_a_line_without_end_is_dropped_as_it_comes(monkeypatch):

@@ -8,12 +8,13 @@ from typing import ClassVar, Self
 import numpy as np
 import polars as pl
 
-from oddrow.columns.amounts import DURATION, amount, length_of_time
+from oddrow.columns.amounts import DURATION, amount, length_of_time, taken_apart
 from oddrow.columns.codec import AS_ASKED, Codec, Feature, GraphLookUp, Range, Suspect, Wording
 from oddrow.columns.ranges import Spell, against_range, span_of
 from oddrow.columns.reading import Place, plain_numbers, read_numbers, report_strays
 from oddrow.columns.survey import Survey
 from oddrow.maths.arrays import Array
+from oddrow.tables.cells import text_of
 from oddrow.tables.names import is_code_name
 
 # What programs and people write where they have no value.
@@ -53,8 +54,11 @@ class Number(Codec, frozen=True):
         return zlib.crc32(np.arcsinh(survey.numbers).astype("<f4"))
 
     def read(self, cell: object) -> float | None:
-        """NaN for a blank, and None for a stray word."""
-        return self.spelling.number_of(cell, self.unit)
+        """NaN for a blank, and None for a stray word. Plain numbers may have gained a currency sign since training."""
+        number = self.spelling.number_of(cell, self.unit)
+        if number is None and not self.unit and (currency := taken_apart(text_of(cell)).currency):
+            return self.spelling.number_of(cell, currency)
+        return number
 
     def encode(self, cells: pl.Series, place: Place) -> Sequence[np.ndarray]:
         numbers, others = read_numbers(cells, plain_numbers(cells), self.read)

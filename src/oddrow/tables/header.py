@@ -22,6 +22,8 @@ Row = Sequence[str]
 _MOST_TITLES = 30  # rows
 _LAST_ROWS = 12  # by which a column is known to hold numbers
 _MOST_ODD_WORDS = 4  # a row that is new in more columns than these is a header
+# For the first row being a header. One number above numbers outweighs one word there, and a new value or two.
+_WORD_VOTE, _NEW_VALUE_VOTE, _FREE_TEXT_VOTE, _VALUE_VOTE, _NUMBER_VOTE = 1.5, 0.5, 0.1, -1.0, -2.5
 # What people call columns, and seldom put in cells.
 _NAME_WORDS = set(
     "account action activity address age amount answer area author brand branch browser category channel city class "  # noqa: SIM905
@@ -121,9 +123,12 @@ def _first_row(rows: Sequence[Row], width: int, numeric: Sequence[int], expected
     def has_numbers(row: Row) -> bool:
         return any(is_numeric(row[at]) for at in numeric if at < len(row))
 
-    def is_title(row: Row) -> bool:
+    def is_title(at: int) -> bool:
+        row = rows[at]
         if not _filled(row) or (len(row) != width and row[0].startswith("#")):
             return True
+        if _filled(row) == width - 1 > 1 and any(map(has_numbers, rows[at + 1 : at + 2])):
+            return False  # a header that lacks one name
         is_thin = _filled(row) <= (width + 1) // 2
         return is_thin and (len(row) < width - 1 or (width > 2 and not has_numbers(row)) or len(row) == 1 < width)
 
@@ -131,9 +136,9 @@ def _first_row(rows: Sequence[Row], width: int, numeric: Sequence[int], expected
     for at, row in enumerate(rows[:_MOST_TITLES]):
         if keys and shares_names(row, keys):
             return at, True
-        if len(row) == width and not is_title(row) and (has_numbers(row) or not numeric):
+        if len(row) == width and not is_title(at) and (has_numbers(row) or not numeric):
             break  # data, so a later header is only a repeat
-    return next((at for at, row in enumerate(rows[:_MOST_TITLES]) if not is_title(row)), 0), False
+    return next((at for at in range(len(rows[:_MOST_TITLES])) if not is_title(at)), 0), False
 
 
 def _with_one_more(names: Row, body: Sequence[Row]) -> tuple[list[str], str]:
@@ -160,7 +165,7 @@ def _judged(first: Row, body: Sequence[Row], numeric: Sequence[int], has_fallbac
         return not has_fallback and not any(map(is_numeric, first)), ""
     columns = [(cell, [row[at] for row in body]) for at, cell in enumerate(first[: len(body[0])])]
     if not numeric and len(columns) <= _MOST_ODD_WORDS and all(_is_one_more_word(*column) for column in columns):
-        if any(map(_is_a_name, first)):
+        if any(_is_a_name(cell) or len(cell) == 1 for cell in first):
             return True, ""
         return False, f"it was read as a row; if it holds the names, pass {option('header=True', '--header')}"
     numbers = [tidy(cell) for at, (cell, _) in enumerate(columns) if at in numeric and is_numeric(cell)]
@@ -168,27 +173,30 @@ def _judged(first: Row, body: Sequence[Row], numeric: Sequence[int], has_fallbac
         at for at, (cell, _) in enumerate(columns) if not (is_blank(cell) or (at in numeric and is_numeric(cell)))
     ]
     votes = sum(_vote(*columns[at], is_above_numbers=at in numeric) for at in others)
+    words = [first[at] for at in others if at in numeric]
+    if len(words) > 1 == len(set(words)) and not _is_a_name(words[0]) and any(cell in below for cell, below in columns):
+        return False, ""  # one word in place of every number, beside a usual value
     if _are_numbered_names(numbers):
         return votes >= 0, ""
     is_counted = len(first) > 2 and [tidy(cell) for cell in first] == list(map(str, range(len(first))))
-    return is_counted or votes - 2 * len(numbers) > 0, ""
+    return is_counted or votes + _NUMBER_VOTE * len(numbers) > 0, ""
 
 
 def _vote(cell: str, below: Sequence[str], is_above_numbers: bool) -> float:
     """For the cell being a name."""
+    if is_above_numbers and _is_a_name(cell):
+        return 2 * _WORD_VOTE
     if is_above_numbers:
-        return 3 if _is_a_name(cell) else 0 if _FAULT.fullmatch(cell.strip()) or cell in below else 1.5
+        return 0 if _FAULT.fullmatch(cell.strip()) else _WORD_VOTE
     if cell in below or (_form(cell) in map(_form, below) and not any(map(str.isalpha, cell))):
-        return -1
+        return 0 if _is_a_name(cell) and 2 * below.count(cell) < len(below) else _VALUE_VOTE
     if _is_a_name(cell):
-        return 1.5
-    return 0.5 if _has_few_values(below) else 0.1
+        return _WORD_VOTE
+    return _NEW_VALUE_VOTE if _has_few_values(below) else _FREE_TEXT_VOTE
 
 
 def _is_a_name(cell: str) -> bool:
-    return len(cell.strip()) == 1 or any(
-        word.removesuffix("s") in _NAME_WORDS or word in _NAME_WORDS for word in words_of(cell)
-    )
+    return any(word.removesuffix("s") in _NAME_WORDS or word in _NAME_WORDS for word in words_of(cell))
 
 
 def _form(cell: str) -> str:

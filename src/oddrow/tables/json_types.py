@@ -74,7 +74,7 @@ def _kind_of(column: pl.Series, chunk: Chunk, may_be_digits: bool) -> Kind | Non
     is_untyped = column.dtype == pl.String and not chunk.is_typed
     if not (is_untyped or column.dtype.is_numeric() or (may_be_digits and not column.dtype.is_nested())):
         return None
-    cells = column.cast(pl.String).drop_nulls()
+    cells = chunk.values.get_column(column.name, default=column).head(_FIRST_ROWS).cast(pl.String).drop_nulls()
     cells = cells.filter(~cells.str.to_lowercase().is_in(BLANKS))
     if cells.is_empty():
         return None

@@ -13,7 +13,9 @@ from oddrow.tables.source import Dialect, ReadOptions, Source
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(rf"\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 # Weka splits at commas and at blanks. Other programs leave spaces in unquoted values, and rely on the commas.
-_BETWEEN_COMMAS = re.compile(rf"""\s*+({_QUOTED}|(?!['"])(?:[^,%\s]|\s++(?![,%]|$)|(?<=[^\s,])%)*+)\s*+(,|%.*|$)""")
+_BETWEEN_COMMAS = re.compile(
+    rf"""\s*+({_QUOTED}|(?!['"])(?:[^,%\s]|\s++(?![,%]|$)|(?<=[^\s,])%(?=,|$))*+)\s*+(,|%.*|$)"""
+)
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[^\s,%'"]+|['"]""")
 _WEIGHT = re.compile(r"\{[\d.]+\}")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([0-3][0-7]{2})|(.))")

@@ -48,10 +48,10 @@ def _open_text(text: Text, options: ReadOptions) -> Source:
     if arff.has_header(text.head):
         return arff.open_arff(text, options)
     lines = [line.rstrip("\r\n") for line in filled if not line.startswith(json_lines.COMMENTS)]
-    if not filled or _is_json(text, lines):  # only JSON Lines can have no columns
-        return json_lines.open_json_lines(text, options)
     if options.delimiter is None and (log := _log_format(text, lines)):
         return open_by_line(text, log, options)
+    if not filled or _is_json(text, lines):  # only JSON Lines can have no columns
+        return json_lines.open_json_lines(text, options)
     delimiter = find_delimiter(text.head, options)
     if (expected := options.expected) and expected.comment and expected.delimiter == delimiter:
         midway = zeek.open_midway if expected.comment == "#" else arff.open_midway
@@ -67,11 +67,14 @@ def _is_json(text: Text, lines: list[str]) -> bool:
     # All that a live stream has shown may be the end of a line that it joined in the middle.
     is_an_end = text.is_live and len(lines) == 1 and lines[0].endswith("}") and '":' in lines[0]
     objects = [json_lines.OBJECT.match(line) is not None for line in lines]
-    return is_named_so or is_an_end or any(objects[:1]) or (any(objects) and _outweigh_a_header(objects, text))
+    starts_so = any(objects[:1]) and (any(objects[1:]) or not _splits_alike(lines[1:], ","))
+    return is_named_so or is_an_end or starts_so or (any(objects) and _outweigh_a_header(objects, text))
 
 
 def _log_format(text: Text, lines: list[str]) -> LineFormat | None:
-    starts = pl.Series([line[:_TELLING_CHARACTERS].lstrip("\0") for line in lines], dtype=pl.String)
+    # A JSON object may hold a line of any log.
+    cut = ["" if json_lines.OBJECT.match(line) else line[:_TELLING_CHARACTERS].lstrip("\0") for line in lines]
+    starts = pl.Series(cut, dtype=pl.String)
     for log in _LOGS:
         matches = log.matches(starts).to_list()
         if any(matches) and _outweigh_a_header(matches, text):

@@ -1,5 +1,6 @@
 """Rows of delimited text. The csv module defines them; Polars reads those that it provably reads alike."""
 
+import codecs
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,8 +22,8 @@ from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source, with_point
 
 BULK_BYTES = 4096  # a smaller block is quicker through the csv module
 _PATIENCE = 5  # pauses that a live stream waits for a quote to close, while the lines after it look like rows
-# Polars would take a first cell such as 'x^2' for the start of packed data, and drop a BOM.
-_SIGNATURE_STARTS = b"x(\x1f\xef"
+# Polars would take a first cell such as 'x^2' for the start of packed data.
+_SIGNATURE_STARTS = b"x(\x1f"
 _QUOTE = ord('"')
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
@@ -201,6 +202,8 @@ class Reader:
         return self._chunk(frame, block.first + first_lines, may_have_commas), block.after(int(last_lines[-1]) + 1)
 
     def _parsed(self, data: bytes, has_quotes: bool) -> pl.DataFrame | None:
+        if data.startswith(codecs.BOM_UTF8):  # which Polars would drop
+            return None
         is_shielded = data[0] in _SIGNATURE_STARTS  # by a line before it
         try:
             return pl.read_csv(

@@ -47,9 +47,10 @@ def _merit(rows: list[Row], delimiter: str) -> float:
 
 def _records(lines: list[str], delimiter: str, padded: bool) -> tuple[list[Row], list[int]]:
     """The first ones, and the line at which each starts and the last one ends."""
-    reader = csv.reader(
-        (line[: csv.field_size_limit()] for line in lines), delimiter=delimiter, skipinitialspace=padded
-    )
+    if lines and lines[0].count('"') % 2 and not any('"' in line for line in lines[1:]):
+        lines = [lines[0].replace('"', ""), *lines[1:]]  # a stream that was joined inside a quoted cell
+    cut = (line[: csv.field_size_limit()] for line in lines)
+    reader = csv.reader(cut, delimiter=delimiter, skipinitialspace=padded)
     records = [(row, reader.line_num) for row in islice(reader, HEAD_LINES)]
     return [row for row, _ in records], [0, *(line for _, line in records)]
 

@@ -103,7 +103,7 @@ def _columns(pairs: pl.DataFrame, height: int) -> list[pl.Series]:
         present = np.flatnonzero(np.bincount(codes[left]))
         slots = np.searchsorted(present, codes[left]) if len(present) < len(keys) else codes[left]
         places = np.full((len(present), height), pairs.height, np.uint32)
-        places[slots[::-1], rows[left][::-1]] = left[::-1]  # backwards, so that the first of a line stays
+        np.minimum.at(places.reshape(-1), slots.astype(np.int64) * height + rows[left], left)  # the first of a line
         columns += [values.gather(own).alias(keys[code]) for code, own in zip(present.tolist(), places, strict=True)]
         left = left[places[slots, rows[left]] != left]
     return columns

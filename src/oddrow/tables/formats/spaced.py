@@ -141,7 +141,11 @@ def _comment_above(head: list[str]) -> tuple[int, Row]:
 def _rows(lines: list[str], layout: Layout) -> list[Row]:
     """A line that does not fit is split into words."""
     fitted = layout.cells(pl.Series("line", lines, pl.String)).rows()
-    return [[cell or "" for cell in row] if any(row) else line.split() for line, row in zip(lines, fitted, strict=True)]
+    return [[cell or "" for cell in row] if any(row) else _words(line) for line, row in zip(lines, fitted, strict=True)]
+
+
+def _words(line: str) -> Row:
+    return [word.strip('"') for word in re.findall(_WORD, line)]
 
 
 def _layout(lines: list[str], expected_width: int | None, comment: tuple[int, Row] = (0, ())) -> Layout:
