@@ -1,4 +1,6 @@
-"""Feeds damaged files to the readers or to the model loader. Usage: PYTHONPATH=benchmarks python tests/fuzz.py WHAT SECONDS
+"""Feeds damaged files to the readers or to the model loader.
+
+Usage: PYTHONPATH=benchmarks python tests/fuzz.py WHAT SECONDS
 
 WHAT is `readers`, `models`, or one of the text formats in `PARSERS`.
 Anything but a result or Oddrow's own error is a failure, and so is a case that takes over ten seconds.
@@ -113,7 +115,8 @@ def parser(name, rng, path):
             try:
                 read(content, sizes, rng.random() < 0.5, skip_bad_lines=rng.random() < 0.7)
             except InputError as error:
-                assert error.__cause__ is None or isinstance(error.__cause__, BadRecordError), error.__cause__
+                if error.__cause__ and not isinstance(error.__cause__, BadRecordError):
+                    raise AssertionError("a library's error stands in for a message") from error
             return
         bad = damaged(rng.choice(lines[12:]), rng).replace(b"#fields", b"")
         path.write_bytes(content := start + bad + b"\n" + end)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import raw_logs
 from feeding import PAUSE, table_of_pipe
+from test_reading import save
 from test_scale import exchange
 
 from oddrow import load
@@ -103,3 +104,13 @@ def test_a_real_pipe_answers_after_a_stray_quote(start, trained):
     scores = pl.read_csv("\n".join(answers).encode())["anomaly_score"].to_list()
     cells = {"service": "http", "packets": 30, "bytes": 12_000, "duration": 1.0, "secure": True}
     assert scores == 3 * load(trained / "flows.oddrow").anomaly_score([cells]).tolist()
+
+
+def test_an_event_type_that_a_stream_shows_late_keeps_its_cells(oddrow, tmp_path, monkeypatch):
+    log = save(tmp_path / "eve.json", raw_logs.eve_log(100, 0))
+    oddrow("fit", log, "--rows-only", "-o", "model")
+    lines = log.read_bytes().splitlines(keepends=True)[:12]
+    monkeypatch.setattr(packing, "arrivals", lambda _: (piece for line in lines for piece in (line, PAUSE)))
+    monkeypatch.setattr("sys.stdin", mock.Mock())
+    written = pl.read_csv(oddrow("score", "model", "-").out.encode())
+    assert written["flow.state"].to_list() == ["closed" if b'"flow":' in line else None for line in lines]

@@ -68,7 +68,7 @@ class Output:
     json_types: JsonTypes | None = None  # for JSON Lines, where each row can also have keys of its own
 
     def frame(self, scored: Scored) -> pl.DataFrame:
-        frame = self.columns.aligned(scored.chunk.frame, keeps_late=self.json_types is not None)
+        frame = self.columns.aligned(scored.chunk, keeps_late=self.json_types is not None)
         if self.json_types is not None:
             frame = self.json_types.applied(frame, scored.chunk)
         added = self.additions.of(self.model, scored)

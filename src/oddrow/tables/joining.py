@@ -7,7 +7,8 @@ import polars as pl
 
 from oddrow.errors import listed, warn
 from oddrow.tables.names import positions
-from oddrow.tables.series import as_written
+from oddrow.tables.series import as_written, flattened
+from oddrow.tables.source import Chunk
 
 _DECIMAL_DIGITS, _INTEGER_DIGITS = 38, 20  # the most that a Decimal has, and a 64-bit integer
 
@@ -28,18 +29,30 @@ class Columns:
         found = zip(names, positions(tuple(names), known), strict=True)
         return {name: name if at is None else known[at] for name, at in found}
 
-    def aligned(self, frame: pl.DataFrame, keeps_late: bool = False) -> pl.DataFrame:
-        """With the table's columns, each in its own type. Late columns are those that the table lacks."""
-        if frame.schema == self.schema:
-            return frame
-        frame = frame.rename(self.renames(frame.columns))
-        late = [name for name in frame.columns if name not in self.schema]
-        if not keeps_late and (unnamed := sorted(set(late) - self._dropped)):
-            self._dropped.update(unnamed)
-            warn(f"only JSON Lines output can take columns that first appear after the header: {listed(unnamed)}")
-        kept = [*self.schema, *(late if keeps_late else [])]
+    def aligned(self, chunk: Chunk, keeps_late: bool = False) -> pl.DataFrame:
+        """The cells under the table's columns, each in its own type. Late columns are those that the table lacks.
+
+        A live stream's columns include the model's, which has the fields of an object as `flow.state` and the like.
+        """
+        if chunk.frame.schema == self.schema:
+            return chunk.frame
+        frame = chunk.frame.rename(self.renames(chunk.frame.columns))
+        own = frame.schema
+        late = [name for name in own if name not in self.schema]
+        fields = [name for name, dtype in self.schema.items() if name not in own and dtype == pl.Null and "." in name]
+        if keeps_late:
+            kept = [name for name in (*self.schema, *late) if name not in fields]
+        else:
+            kept = self.schema.names()
+            self._report_dropped(flattened(pl.DataFrame(schema={name: own[name] for name in late})).columns)
+            frame = frame.hstack([chunk.values[name] for name in fields if name in chunk.values.columns])
         own = frame.schema
         return pl.DataFrame(converted(frame, pl.Schema({name: own.get(name, pl.Null()) for name in kept})))
+
+    def _report_dropped(self, names: list[str]) -> None:
+        if unnamed := [name for name in names if name not in self.schema and name not in self._dropped]:
+            self._dropped.update(unnamed)
+            warn(f"only JSON Lines output can take columns that first appear after the header: {listed(unnamed)}")
 
 
 def common_schema(schemas: Iterable[pl.Schema]) -> pl.Schema:
