@@ -68,6 +68,10 @@ def filled(text):
             {"line_time": "2024-03-04 10:00:00", "line_text": "INFO", "took": "5ms"},
         ),
         ("<189>date=2024-03-04 srcip=10.0.0.1", {"date": "2024-03-04", "line_text": "<189>"}),
+        (
+            "Mar  4 10:00:00 fw kernel: IN=eth0 OUT= SRC=10.0.0.1 DPT=22 SYN",
+            {"SRC": "10.0.0.1", "line_text": "fw kernel: SYN"},
+        ),
         ("a=1, b=2, c=3", {"a": "1", "b": "2", "c": "3"}),
     ],
 )
@@ -117,6 +121,8 @@ def test_a_bad_line_of_a_log_is_reported_and_the_rest_is_read():
 
 def test_a_table_whose_cells_hold_a_logs_lines_stays_a_table():
     assert read("pairs,n\n" + "a=1 b=2 c=3,7\n" * 9).frame.columns == ["pairs", "n"]
+    line = "Oct 10 13:00:00 box app[7]: hello"
+    assert read("line,label\n" + f'{line},0\n{line},0\n"{line}, you",1\n' * 3).frame.columns == ["line", "label"]
     assert read("weight\n" + "12 kg\n13 kg\n" * 5).frame.columns == ["weight"]
     assert read("full name\n" + "Ann Lee\nBo Chen\n" * 5).frame.columns == ["full name"]
 

@@ -48,7 +48,8 @@ def open_table(
     """A pipe that must be read twice is first copied to a private folder."""
     found = find_files(options.files)
     # Rows that the shell appends to an input would be read again, without end.
-    check_not_an_input(getattr(options, "output", None) or "/dev/stdout", options, found.files)
+    if (output := getattr(options, "output", None)) or Path("/dev/stdout").is_file():
+        check_not_an_input(output or "/dev/stdout", options, found.files)
     with ExitStack() as copies:
         if is_read_twice:
             found = replace(found, files=[_copied(file, copies) if file.is_pipe else file for file in found.files])

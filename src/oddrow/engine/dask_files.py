@@ -87,7 +87,8 @@ class _Share:
         file = table.files[at]
         self.name, self.file = file.name, replace(file, path=str(Path(file.path).resolve()))
         self.options, self.columns, self.dialect = table.options, table.columns, table.dialect
-        self.first_source, self.accounts = table.first_sources[at], dict(table.accounts)
+        self.first_source, end = (*table.first_sources, len(table.sources))[at : at + 2]
+        self.accounts = {own: table.accounts[own] for own in range(self.first_source, end) if own in table.accounts}
 
     def chunks(self) -> Iterator[Chunk]:
         table = FileTable(Found([self.file]), self.options)

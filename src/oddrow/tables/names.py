@@ -25,7 +25,7 @@ MACHINE_WORDS = {
     "station",
     "unit",
 }
-_PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport"}
+_PORT_WORDS = {"port", "sport", "dport", "dsport", "srcport", "dstport", "spt", "dpt"}
 
 
 def name_key(name: str) -> str:

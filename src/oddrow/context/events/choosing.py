@@ -103,7 +103,7 @@ def _watched(rows: SortedRows, columns: list[Codec], failure: Failure | None) ->
     sizes = {}
     for column in columns:
         words = set(words_of(column.name))
-        is_source_port = words & {"sport", "srcport"} or (words & {"port", "p"} and words & _ACTORS)
+        is_source_port = words & {"sport", "srcport", "spt"} or (words & {"port", "p"} and words & _ACTORS)
         names_things = column.role in ("category", "text") or (column.why == IDENTIFIER and words & _ACTORS)
         if names_things and not is_source_port and not (failure and failure.column == column.name):
             sizes[column.name] = rows.frame[column.name].n_unique()

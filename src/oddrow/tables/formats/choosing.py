@@ -10,7 +10,7 @@ from oddrow.errors import InputError, option
 from oddrow.tables.account import Account
 from oddrow.tables.formats import access, arff, arrays, json_lines, pairs, parquet, sheets, spaced, syslog, zeek
 from oddrow.tables.formats.by_line import LineFormat, open_by_line
-from oddrow.tables.formats.dialects import find_delimiter, open_csv
+from oddrow.tables.formats.dialects import find_delimiter, open_csv, splits_alike
 from oddrow.tables.lines import Text
 from oddrow.tables.names import name_key
 from oddrow.tables.packing import ZIP, Stream, without_compression
@@ -24,6 +24,7 @@ _SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
     rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\[[\s\0]*(\{|\][\s\0]*$)": json_lines.open_json_array,
 }
 _LOGS: tuple[LineFormat, ...] = (access.FORMAT, syslog.FORMAT, pairs.FORMAT)
+_NEARLY_ALL = 0.9  # of the first lines
 _TELLING_CHARACTERS = 2000  # of a line; a format shows in its start
 _MOST_WAITING_LINES = 10  # of a live stream, that are no rows in any format
 
@@ -48,7 +49,7 @@ def _open_text(text: Text, options: ReadOptions) -> Source:
     if arff.has_header(text.head):
         return arff.open_arff(text, options)
     lines = [line.rstrip("\r\n") for line in filled if not line.startswith(json_lines.COMMENTS)]
-    if options.delimiter is None and (log := _log_format(text, lines)):
+    if options.delimiter is None and (log := _log_format(text, lines, options)):
         return open_by_line(text, log, options)
     if not filled or _is_json(text, lines):  # only JSON Lines can have no columns
         return json_lines.open_json_lines(text, options)
@@ -67,31 +68,34 @@ def _is_json(text: Text, lines: list[str]) -> bool:
     # All that a live stream has shown may be the end of a line that it joined in the middle.
     is_an_end = text.is_live and len(lines) == 1 and lines[0].endswith("}") and '":' in lines[0]
     objects = [json_lines.OBJECT.match(line) is not None for line in lines]
-    starts_so = any(objects[:1]) and (any(objects[1:]) or not _splits_alike(lines[1:], ","))
+    starts_so = any(objects[:1]) and (any(objects[1:]) or not splits_alike(lines[1:]))
     return is_named_so or is_an_end or starts_so or (any(objects) and _outweigh_a_header(objects, text))
 
 
-def _log_format(text: Text, lines: list[str]) -> LineFormat | None:
+def _log_format(text: Text, lines: list[str], options: ReadOptions) -> LineFormat | None:
     # A JSON object may hold a line of any log.
     cut = ["" if json_lines.OBJECT.match(line) else line[:_TELLING_CHARACTERS].lstrip("\0") for line in lines]
     starts = pl.Series(cut, dtype=pl.String)
     for log in _LOGS:
         matches = log.matches(starts).to_list()
         if any(matches) and _outweigh_a_header(matches, text):
-            return log
+            return pairs.FORMAT if log is syslog.FORMAT and _is_firewalls(starts, options) else log
     return None
+
+
+def _is_firewalls(lines: pl.Series, options: ReadOptions) -> bool:
+    """Whether a syslog is nothing but pairs, which say more than its messages would as text. A model has decided."""
+    if options.expected is not None:
+        return pairs.TIME_COLUMN in options.expected.names
+    return pairs.FORMAT.matches(lines).sum() >= _NEARLY_ALL * len(lines) and not lines.str.contains("sshd").any()
 
 
 def _outweigh_a_header(matches: list[bool], text: Text) -> bool:
     """Whether enough lines have a format. If the first has not, it may head a table whose cells hold such lines."""
     if 2 * sum(matches) < len(matches):
         return False
-    return matches[0] or not any(_splits_alike(text.head, delimiter) for delimiter in "\t;|,")
-
-
-def _splits_alike(lines: list[str], delimiter: str) -> bool:
-    counts = {line.count(delimiter) for line in lines if line.strip()}
-    return len(counts) == 1 and counts != {0} and not lines[0].rstrip().endswith("}")
+    is_end_of_json = text.head[0].rstrip().endswith("}")
+    return matches[0] or is_end_of_json or not splits_alike(text.head)
 
 
 def _lacks_header(lines: list[str], options: ReadOptions) -> bool:

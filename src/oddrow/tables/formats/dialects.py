@@ -15,6 +15,7 @@ from oddrow.tables.source import Dialect, ReadOptions, Source
 _DELIMITERS = "\t;|,"
 _DECLARED = re.compile(r'"?sep=([ -~\t])"?\s*')  # as Excel reads it
 _REGULAR = 0.3  # the share of lines that a delimiter must split alike
+_ALL_ALIKE = 2.0  # the least merit of a delimiter that splits all lines alike
 _NOT_A_DECIMAL_MARK = 0.1  # what any other delimiter has over the comma
 
 
@@ -24,21 +25,30 @@ def find_delimiter(lines: list[str], options: ReadOptions) -> str:
         return options.delimiter
     if declared := _DECLARED.fullmatch(lines[0]):
         return declared[1]
-    merits = {delimiter: _merit(_records(lines, delimiter, padded=True)[0], delimiter) for delimiter in _DELIMITERS}
+    merits = _merits(lines)
     best = max(merits, key=merits.__getitem__)
-    if merits[best] < 2 and spaced.regularity(lines) > min(merits[best], 1):
+    if merits[best] < _ALL_ALIKE and spaced.regularity(lines) > min(merits[best], 1):
         return " "
     if merits[best] > _REGULAR:
         return best
     return options.expected.delimiter if options.expected else ","
 
 
+def splits_alike(lines: list[str]) -> bool:
+    """Whether some delimiter gives every line the same number of cells."""
+    return bool(lines) and max(_merits(lines).values()) >= _ALL_ALIKE
+
+
 def open_csv(text: Text, delimiter: str, options: ReadOptions) -> Source:
     return Reader.source(text, _opening(text, delimiter, options), options)
 
 
+def _merits(lines: list[str]) -> dict[str, float]:
+    return {delimiter: _merit(_records(lines, delimiter, padded=True)[0], delimiter) for delimiter in _DELIMITERS}
+
+
 def _merit(rows: list[Row], delimiter: str) -> float:
-    """2 or more if it splits every line alike, the first too; one that only occurs in cells does not."""
+    """One that splits every line alike, the first too, beats one that only occurs in cells."""
     rows = [row for row in rows if any(map(str.strip, row)) and not (row[0].startswith("#") and len(row) == 1)]
     width = usual_width(rows)
     share = sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
