@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tarfile
 
 import polars as pl
 import pytest
@@ -121,6 +122,13 @@ def test_every_table_of_an_archive_or_a_folder_is_read_and_other_files_are_named
         with pytest.warns(OddrowWarning, match=r"skipped 2 files.*README\.txt.*\._a"):
             assert read_table(path).height == 100
     assert read_table(tmp_path / "folder/licensed/**").height == 20
+
+
+def test_a_tar_archive_is_not_read_as_text(tmp_path):
+    with tarfile.open(tmp_path / "all.tgz", "w:gz") as archive:
+        archive.add(save(tmp_path / "a.csv", HEADER + BODY))
+    with pytest.raises(InputError, match="is a tar archive"):
+        read_table(tmp_path / "all.tgz")
 
 
 def test_the_folders_of_a_hive_table_are_columns(oddrow, trained, tmp_path):

@@ -20,6 +20,7 @@ from oddrow.tables.pipes import arrivals
 
 BLOCK_BYTES = 4 * limits.MIB
 ZIP = b"PK\x03\x04"
+_TAR = b"ustar", 257  # and where that stands
 _FIRST_BLOCK_BYTES = limits.MIB // 2  # opening a file only looks at its start
 _SIGNATURE_BYTES, _START_BYTES = 10, 4096
 _GZIP_LEVEL, _XZ_LEVEL = 4, 1
@@ -83,6 +84,8 @@ def streams(file: File, skipped: list[str]) -> list[Stream]:
     else:
         stream = Stream.of(file.name, partial(_read, Path(file.path)), Path(file.path))
     stream = _unpacked(stream)
+    if stream.start.startswith(*_TAR):  # as text, it would pass for its members with some bad lines
+        raise InputError(f"{file.name} is a tar archive; unpack it, and name the folder")
     return _members(stream, skipped) if stream.start.startswith(ZIP) else [stream]
 
 
