@@ -157,6 +157,12 @@ def test_columns_aligned_by_spaces(text, names, last):
     assert (frame.columns, frame.row(-1)) == (names, last)
 
 
+def test_a_model_that_split_a_log_at_spaces_still_gets_its_columns(oddrow, tmp_path):
+    log = save(tmp_path / "log", raw_logs.access_log(20, 0, 0))
+    oddrow("fit", log, "--delimiter", " ", "--no-header", "--rows-only", "-o", "model")
+    assert oddrow("score", "model", log).out.startswith("c1,c2,c3,")
+
+
 def test_arff_as_weka_reads_it():
     header = "@relation t\n@attribute 'it\\'s' numeric\n@attribute k {x,'p q'}\n@data\n"
     rows = "1,'a\\nb' % why\n  % a, b\n2,\"p q\"\n3\tx\n4 , x% so\n5,'50\\%',{2}\n6,two words\n"

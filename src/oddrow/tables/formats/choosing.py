@@ -49,16 +49,19 @@ def _open_text(text: Text, options: ReadOptions) -> Source:
     if arff.has_header(text.head):
         return arff.open_arff(text, options)
     lines = [line.rstrip("\r\n") for line in filled if not line.startswith(json_lines.COMMENTS)]
-    if options.delimiter is None and (log := _log_format(text, lines, options)):
+    expected = options.expected
+    # A model that was fitted with `--delimiter ' '` needs its columns, whatever else the file could be read as.
+    is_told = options.delimiter is not None or (expected and expected.delimiter == " " and expected.quote)
+    if not is_told and (log := _log_format(text, lines, options)):
         return open_by_line(text, log, options)
     if not filled or _is_json(text, lines):  # only JSON Lines can have no columns
         return json_lines.open_json_lines(text, options)
     delimiter = find_delimiter(text.head, options)
-    if (expected := options.expected) and expected.comment and expected.delimiter == delimiter:
+    if expected and expected.comment and expected.delimiter == delimiter:
         midway = zeek.open_midway if expected.comment == "#" else arff.open_midway
         if _lacks_header(lines, options):
             return midway(text, options)
-    if delimiter == " " and options.delimiter is None:
+    if delimiter == " " and not is_told:
         return spaced.open_spaced(text, options)
     return open_csv(text, delimiter, options)
 

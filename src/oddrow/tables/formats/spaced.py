@@ -218,4 +218,4 @@ def _opening(text: Text, layout: Layout, options: ReadOptions) -> Opening:
     if may_be_named and len(words) == layout.width and not any(map(is_numeric, words)):
         headings, above[at], doubts = list(words), Aside.HEADER, {}
     may_repeat = not names_are_values(headings, rows[len(header.above_data) :])
-    return Opening(Dialect(tuple(distinct(headings)), " ", padded=True), headings, above, doubts, may_repeat)
+    return Opening(Dialect(tuple(distinct(headings)), " ", quote=None), headings, above, doubts, may_repeat)
