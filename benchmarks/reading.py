@@ -5,18 +5,16 @@ Usage: python benchmarks/reading.py [LINES] [FORMAT...]
 
 import io
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
 import raw_logs
+from common import ODDROW, print_table, process, seconds
 
 from oddrow import read_table
 
-ROUNDS = 3
 ACCESS = re.compile(r'(\S+) (\S+) (\S+) \[([^\]]+)\] "(\S+) (\S+) (\S+)" (\d+) (\S+) "([^"]*)" "([^"]*)"')
 SYSLOG = re.compile(r"(\w+ +\d+ [\d:]+) (\S+) ([^:\[]+)(?:\[(\d+)\])?: ((?:(\w+) (\w+) for (.*) from (\S+))?.*)")
 PAIR = re.compile(r'(\w+)=("[^"]*"|\S*)')
@@ -43,16 +41,6 @@ FORMATS = {
 }
 
 
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def command(*arguments):
-    subprocess.run([sys.executable, "-m", "oddrow", *map(str, arguments)], check=True, capture_output=True)
-
-
 def measure(name, lines, folder):
     make, has_header, peer = FORMATS[name]
     rows = make().splitlines(keepends=True)
@@ -60,17 +48,14 @@ def measure(name, lines, folder):
     small, large, model = (folder / part for part in ("small", "large", "model"))
     small.write_text(header + "".join(rows[:1000]))
     large.write_text(header + "".join((rows * (lines // len(rows) + 1))[:lines]))
-    ours, theirs = map(
-        min, zip(*((seconds(read_table, large), seconds(peer, large)) for _ in range(ROUNDS)), strict=True)
-    )
-    command("fit", small, "--rows-only", "-o", model)
-    brief, long = (seconds(command, "score", model, path, "-o", folder / "out.csv") for path in (small, large))
-    print(f"| {name} | {lines / ours:,.0f} | {theirs / ours:.1f}x | {brief:.1f} s | {long:.1f} s |", flush=True)
+    ours, theirs = seconds(lambda: read_table(large)), seconds(lambda: peer(large))
+    process(*ODDROW, "fit", small, "--rows-only", "-o", model)
+    brief, long = (process(*ODDROW, "score", model, path, "-o", folder / "out.csv")[0] for path in (small, large))
+    return name, f"{lines / ours:,.0f}", f"{theirs / ours:.1f}x", f"{brief:.1f} s", f"{long:.1f} s"
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-    print(f"| Format | Lines/s | Against pandas | `score`, 1,000 lines | `score`, {count:,} |\n|---|---|---|---|---|")
+    titles = "format", "lines/s", "against pandas", "`score`, 1,000 lines", f"`score`, {count:,}"
     with tempfile.TemporaryDirectory() as scratch:
-        for chosen in sys.argv[2:] or FORMATS:
-            measure(chosen, count, Path(scratch))
+        print_table(titles, (measure(name, count, Path(scratch)) for name in sys.argv[2:] or FORMATS))

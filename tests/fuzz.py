@@ -30,7 +30,7 @@ from oddrow import InputError, load, read_table
 from oddrow.cli.main import main
 from oddrow.model import store
 from oddrow.tables import packing
-from oddrow.tables.formats import delimited, json_bulk
+from oddrow.tables.formats import csv_bulk, json_bulk
 from oddrow.tables.formats.json_cells import BadRecordError
 
 TOKENS = [bytes([byte]) for byte in b"\"',;\t\r\n#%{}[]:\\ \0\xff-e."]
@@ -101,7 +101,7 @@ PARSERS = {
 
 def parser(name, rng, path):
     """Damage anywhere may be refused. Damage to later lines of a live stream must cost no other line."""
-    json_bulk.BULK_BYTES = delimited.BULK_BYTES = 500  # so that small cases take both ways
+    json_bulk.BULK_BYTES = csv_bulk.BULK_BYTES = 500  # so that small cases take both ways
     seed, model = PARSERS[name]().encode(), path.with_name("model")
     path.write_bytes(seed)
     command("fit", path, "-o", model)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from test_reading import written, zipped
 
 from oddrow import InputError
-from oddrow.tables.formats import delimited, json_bulk
+from oddrow.tables.formats import csv_bulk, json_bulk
 from oddrow.tables.series import as_text
 from oddrow.tables.writing import Writer
 
@@ -157,7 +157,7 @@ csv_lines = st.tuples(cells, cells, cells | slips, st.sampled_from(["\n", "\r\n"
 def test_polars_and_the_csv_module_read_any_text_alike(lines, sizes, is_piped):
     content = ("a,b,c\n" + "1,2,3\n" * 12 + "".join(lines)).encode(errors="surrogateescape")
     by_module = outcome(content)
-    with mock.patch.object(delimited, "BULK_BYTES", 0):
+    with mock.patch.object(csv_bulk, "BULK_BYTES", 0):
         assert outcome(content) == outcome(content, sizes, is_piped) == by_module
 
 

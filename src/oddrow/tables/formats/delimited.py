@@ -1,6 +1,5 @@
-"""Rows of delimited text. The csv module defines them; Polars reads those that it provably reads alike."""
+"""Rows of delimited text. The csv module defines them, record by record."""
 
-import codecs
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,16 +14,13 @@ from oddrow.tables.account import Account, Aside
 from oddrow.tables.cells import is_blank
 from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.endings import without_empty_end
+from oddrow.tables.formats.csv_bulk import QUOTE, read_in_bulk
 from oddrow.tables.header import is_numeric, repeats_header, shares_names
 from oddrow.tables.lines import Block, Text
 from oddrow.tables.names import distinct, name_key
 from oddrow.tables.source import Chunk, Dialect, ReadOptions, Source, with_points
 
-BULK_BYTES = 4096  # a smaller block is quicker through the csv module
 _PATIENCE = 5  # pauses that a live stream waits for a quote to close, while the lines after it look like rows
-# Polars would take a first cell such as 'x^2' for the start of packed data.
-_SIGNATURE_STARTS = b"x(\x1f"
-_QUOTE = ord('"')
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -102,7 +98,7 @@ class Reader:
         return block
 
     def own_lines(self, block: Block) -> list[int]:
-        """Where those may be that `is_own_line` takes."""
+        """Where those may be that `is_own_line` takes. The block is cut around them, so that the rest is plain."""
         return []
 
     def is_own_line(self, line: str, number: int) -> bool:
@@ -111,7 +107,7 @@ class Reader:
 
     def is_plain(self, block: Block) -> bool:
         """Whether Polars may try the block."""
-        return self.dialect.delimiter != " " and not (self.dialect.padded and _QUOTE in block.data)
+        return self.dialect.delimiter != " " and not (self.dialect.padded and QUOTE in block.data)
 
     def finished(self, chunk: Chunk) -> Chunk:
         return chunk
@@ -145,15 +141,12 @@ class Reader:
 
     def _read(self, block: Block) -> Iterator[Chunk]:
         if (held := self.held) is not None:
-            is_still_open = _QUOTE not in block.data and len(held.data) + len(block.data) <= limits.CELL_BYTES
+            is_still_open = QUOTE not in block.data and len(held.data) + len(block.data) <= limits.CELL_BYTES
             self.held = block = Block(held.data + block.data, held.first)
             if is_still_open:
                 return
         for part in block.cut_around(self.own_lines(block)):
-            chunk, rest = (len(part.data) > BULK_BYTES and self._in_bulk(part)) or (None, part)
-            if chunk is not None:
-                yield chunk
-            yield from self._by_record(rest)
+            yield from self._quickly(part)
         if held is None or self.held is None or self.held.first != held.first:
             self.pauses = 0
 
@@ -169,53 +162,16 @@ class Reader:
         rows = (row for row in rest if len(row) == len(self.names))
         return any(all(is_numeric(row[at]) or is_blank(row[at]) for at in numeric) for row in rows)
 
-    def _in_bulk(self, block: Block) -> tuple[Chunk, Block] | None:
-        """The rows before any quote that stays open, and the rest. None unless all are plain rows."""
-        delimiter, raw, ends = self.dialect.delimiter, np.frombuffer(block.data, np.uint8), block.ends
-        if block.has_lone_return or not self.is_plain(block) or block.data.isspace() or self.own_lines(block):
-            return None
-        has_quotes = self.dialect.quote is not None and _QUOTE in block.data
-        last_lines = np.arange(len(ends))  # of each record
-        if has_quotes:
-            quotes = np.flatnonzero(raw == _QUOTE)
-            last_lines = last_lines[np.searchsorted(quotes, ends) % 2 == 0]
-            if not len(last_lines) or not _are_plain(
-                quotes[: np.searchsorted(quotes, ends[last_lines[-1]])], raw, delimiter
-            ):
-                return None
-        raw = raw[: ends[last_lines[-1]] + 1]
-        if (
-            np.diff(ends[last_lines], prepend=0).max() > limits.CELL_BYTES
-            or (frame := self._parsed(block.data[: len(raw)], has_quotes)) is None
-        ):
-            return None
-        # Polars fills a short row with blanks, so only a count of the delimiters shows that there was none.
-        surplus = np.count_nonzero(raw == ord(delimiter)) - frame.height * (frame.width - 1)
-        if surplus > 0 and has_quotes:
-            surplus -= sum(frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0))
-        if surplus or frame.height != len(last_lines) or self._may_hold_header(frame):
-            return None
-        first_lines = np.r_[0, last_lines[:-1] + 1]
-        self.account.set_aside(Aside.CONTINUATION, block.first, int((last_lines - first_lines).sum()))
-        may_have_commas = has_quotes or (delimiter != "," and b"," in block.data)
-        frame = frame.select(pl.all().replace("", None)) if has_quotes else frame
-        return self._chunk(frame, block.first + first_lines, may_have_commas), block.after(int(last_lines[-1]) + 1)
-
-    def _parsed(self, data: bytes, has_quotes: bool) -> pl.DataFrame | None:
-        if data.startswith(codecs.BOM_UTF8):  # which Polars would drop
-            return None
-        is_shielded = data[0] in _SIGNATURE_STARTS  # by a line before it
-        try:
-            return pl.read_csv(
-                b"\n" + data if is_shielded else data,
-                skip_lines=int(is_shielded),
-                has_header=False,
-                separator=self.dialect.delimiter,
-                quote_char='"' if has_quotes else None,
-                schema=dict.fromkeys(self.names, pl.String),
-            )
-        except pl.exceptions.PolarsError:
-            return None
+    def _quickly(self, block: Block) -> Iterator[Chunk]:
+        delimiter, heeds_quotes = self.dialect.delimiter, self.dialect.quote is not None
+        bulk = read_in_bulk(block, self.names, delimiter, heeds_quotes) if self.is_plain(block) else None
+        if bulk is None or self._may_hold_header(bulk.frame):
+            yield from self._by_record(block)
+            return
+        self.account.set_aside(Aside.CONTINUATION, block.first, bulk.rest.first - block.first - bulk.frame.height)
+        may_have_commas = bulk.has_quotes or (delimiter != "," and b"," in block.data)
+        yield self._chunk(bulk.frame, bulk.lines, may_have_commas)
+        yield from self._by_record(bulk.rest)
 
     def _may_hold_header(self, frame: pl.DataFrame) -> bool:
         if not self.opening.may_repeat:
@@ -345,10 +301,3 @@ def _decoded(block: Block) -> tuple[list[str], set[int]]:
 
 def _without_bom(cell: str) -> str:
     return cell.removeprefix("\ufeff").strip('"') if cell.startswith("\ufeff") else cell
-
-
-def _are_plain(quotes: np.ndarray, raw: np.ndarray, delimiter: str) -> bool:
-    """Whether every quote opens or closes a cell, so that all CSV readers agree."""
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'{delimiter}\r\n"'.encode())] = True
-    return bool(is_edge[raw[quotes[::2] - 1]].all() and is_edge[raw[quotes[1::2] + 1]].all())

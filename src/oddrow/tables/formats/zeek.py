@@ -72,6 +72,9 @@ class _Reader(Reader):
     def own_lines(self, block: Block) -> list[int]:
         return block.starting_with("#")
 
+    def is_plain(self, block: Block) -> bool:
+        return not block.data.startswith(b"#")
+
     def is_own_line(self, line: str, number: int) -> bool:
         if not line.startswith("#"):
             return False
