@@ -259,6 +259,7 @@ def test_excel_gets_as_text_what_it_would_change(oddrow, trained):
 
 def test_valid_csv_that_looks_like_something_else():
     assert read("term,v\nx^2,1\n" + "abc,0\n" * 1000).frame.height == 1001
+    assert read('5" disks,v\n1,2\n3,4\n').frame.columns == ['5" disks', "v"]
     agents = "ip,bytes,ua\n" + '10.0.0.1,5,Mozilla (X11; Linux; rv:1)\n10.0.0.2,6,"Mozilla (a; b; c), like"\n' * 30
     assert read(agents).frame.columns == ["ip", "bytes", "ua"]
     cell = "a\n" + "udp,1,b\n" * 3000 + "end"

@@ -154,6 +154,8 @@ csv_lines = st.tuples(cells, cells, cells | slips, st.sampled_from(["\n", "\r\n"
 
 @settings(max_examples=150)
 @given(st.lists(csv_lines, max_size=8), sizes, st.booleans())
+@example(['1,"a,b",1\n', "1,2\n"], [1], False)
+@example(["1,2,3,4\n", "1,2\n"], [1], False)
 def test_polars_and_the_csv_module_read_any_text_alike(lines, sizes, is_piped):
     content = ("a,b,c\n" + "1,2,3\n" * 12 + "".join(lines)).encode(errors="surrogateescape")
     by_module = outcome(content)

@@ -72,6 +72,7 @@ def _parsed(data: bytes, names: list[str], delimiter: str, has_quotes: bool) -> 
 def _has_full_rows(frame: pl.DataFrame, data: bytes, delimiter: str, has_quotes: bool) -> bool:
     """Polars fills a short row with blanks, so only a count of the delimiters shows that there was none."""
     surplus = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(delimiter)) - frame.height * (frame.width - 1)
-    if surplus > 0 and has_quotes:
+    # Those in quoted cells can make up for the missing ones by chance, unless no row ends with a blank.
+    if has_quotes and (surplus or frame.to_series(-1).has_nulls()):
         surplus -= sum(frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0))
     return surplus == 0

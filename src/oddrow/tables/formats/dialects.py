@@ -4,6 +4,7 @@ import csv
 import re
 from itertools import islice, pairwise
 
+from oddrow.errors import InputError
 from oddrow.tables.account import Aside
 from oddrow.tables.formats import spaced
 from oddrow.tables.formats.delimited import Opening, Reader
@@ -57,11 +58,12 @@ def _merit(rows: list[Row], delimiter: str) -> float:
 
 def _records(lines: list[str], delimiter: str, padded: bool) -> tuple[list[Row], list[int]]:
     """The first ones, and the line at which each starts and the last one ends."""
-    if lines and lines[0].count('"') % 2 and not any('"' in line for line in lines[1:]):
-        lines = [lines[0].replace('"', ""), *lines[1:]]  # a stream that was joined inside a quoted cell
     cut = (line[: csv.field_size_limit()] for line in lines)
     reader = csv.reader(cut, delimiter=delimiter, skipinitialspace=padded)
     records = [(row, reader.line_num) for row in islice(reader, HEAD_LINES)]
+    if len(records) == 1 < len(lines) and not any('"' in line for line in lines[1:]):
+        # The first line's quote is never closed, as when a stream is joined inside a quoted cell.
+        records = [(line.rstrip("\r\n").split(delimiter), at) for at, line in enumerate(lines[:HEAD_LINES], 1)]
     return [row for row, _ in records], [0, *(line for _, line in records)]
 
 
@@ -76,6 +78,8 @@ def _opening(text: Text, delimiter: str, options: ReadOptions) -> Opening:
     above = [Aside.HEADER] if _DECLARED.fullmatch(text.head[0]) else []
     lines, expected, padded = text.head[len(above) :], options.expected, _is_padded(text.head, delimiter)
     rows, starts = _records(lines, delimiter, padded)
+    if not any(rows):
+        raise InputError(f"{text.name} names a delimiter, but has no header or rows")
     is_broken = expected and (text.is_live or options.skip_bad_lines) and len(expected.names) > 2 * usual_width(rows)
     if expected and is_broken:
         # Go by the training file, and report these lines.
