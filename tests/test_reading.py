@@ -12,6 +12,7 @@ import pytest
 from samples import flows, quick
 
 from oddrow import Detector, InputError, OddrowWarning, read_table
+from oddrow.cli.main import main
 from oddrow.tables import limits
 
 TABLE = flows(300).drop("label")
@@ -90,14 +91,20 @@ def save(path, content):
     return path
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    """A folder with the clean file and its model, and the scores that Python gives."""
+    folder = tmp_path_factory.mktemp("clean")
+    assert main(["fit", str(save(folder / "table", CLEAN)), "-o", str(folder / "model")]) == 0
+    return folder, quick(Detector).fit(TABLE).anomaly_score(TABLE)
+
+
 @pytest.mark.parametrize("name", VARIATIONS)
-def test_a_variation_scores_as_the_clean_file_on_either_side(name, oddrow, tmp_path):
-    save(tmp_path / "clean", CLEAN)
-    save(tmp_path / "varied", VARIATIONS[name])
-    expected = quick(Detector).fit(TABLE).anomaly_score(TABLE)
-    for fitted, scored in (("clean", "varied"), ("varied", "clean")):
-        oddrow("fit", fitted, "-o", "model")
-        scores = pl.read_csv(oddrow("score", "model", scored).out.encode(), infer_schema=False)["anomaly_score"]
+def test_a_variation_scores_as_the_clean_file_on_either_side(name, clean, oddrow, tmp_path):
+    folder, expected = clean
+    oddrow("fit", save(tmp_path / "varied", VARIATIONS[name]), "-o", "model")
+    for model, scored in ((folder / "model", "varied"), ("model", folder / "table")):
+        scores = pl.read_csv(oddrow("score", model, scored).out.encode(), infer_schema=False)["anomaly_score"]
         np.testing.assert_array_equal(scores.cast(float), expected)
 
 
