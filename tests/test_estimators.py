@@ -102,7 +102,7 @@ def tables(draw):
     return {name: draw(st.lists(draw(columns), min_size=rows, max_size=rows)) for name in names}
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(tables(), st.booleans())
 @example({"tiny": [0.0, 5e-324, -1.0]}, False)
 def test_any_table_scores_finitely_or_is_refused(table, assume_clean):

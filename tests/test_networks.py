@@ -180,7 +180,7 @@ def test_labels_teach_the_complementary_vae_a_kind_that_a_plain_one_misses(diver
 
 
 def test_jax_in_double_precision_trains_the_same_model():
-    table = flows(300).drop("label")
+    table = flows(600).drop("label")
     with jax.enable_x64(True):
         wide = quick(DVAGMM).fit(table)
     np.testing.assert_array_equal(wide.anomaly_score(table), quick(DVAGMM).fit(table).anomaly_score(table))

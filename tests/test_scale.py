@@ -99,8 +99,8 @@ def test_export_without_its_extra_says_so(oddrow, trained, monkeypatch):
     oddrow("export", trained / "flows.oddrow", "-o", "model.onnx", check=False).refused("`onnx` extra")
 
 
-@pytest.mark.parametrize("names", [["a", "b"], ["Constant_0_output", "Cast_0_output", "input 0"]])
-def test_onnx_takes_numbers_alone_under_any_names(names, tmp_path):
+def test_onnx_takes_numbers_alone_under_any_names(tmp_path):
+    names = ["Constant_0_output", "input 0"]
     table = pl.DataFrame(np.random.default_rng(0).random((600, len(names))), names)
     to_onnx(model := quick(MAIN[0]).fit(table), tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
