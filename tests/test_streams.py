@@ -114,3 +114,21 @@ def test_an_event_type_that_a_stream_shows_late_keeps_its_cells(oddrow, tmp_path
     monkeypatch.setattr("sys.stdin", mock.Mock())
     written = pl.read_csv(oddrow("score", "model", "-").out.encode())
     assert written["flow.state"].to_list() == ["closed" if b'"flow":' in line else None for line in lines]
+
+
+def test_a_row_that_cannot_be_scored_holds_no_incident_back(oddrow, tmp_path, monkeypatch):
+    lines = [f"{line} paid=2024-01-{1 + at % 28:02}\n" for at, line in enumerate(raw_logs.pairs_log(600).splitlines())]
+    oddrow(
+        "fit", save(tmp_path / "log", "".join(line for line in lines if raw_logs.SCANNER not in line)), "-o", "model"
+    )
+    lines[1] = lines[1].replace("paid=2024-01-02", "paid=01/02/2024")
+    written = []
+
+    def pieces():
+        yield from [lines[0].encode(), PAUSE, lines[1].encode(), "".join(lines[2:]).encode()]
+        written.append((tmp_path / "found.csv").read_text())
+
+    monkeypatch.setattr(packing, "arrivals", lambda _: pieces())
+    monkeypatch.setattr("sys.stdin", mock.Mock())
+    assert "1 bad line" in oddrow("score", "model", "-", "--incidents", "found.csv").err
+    assert raw_logs.SCANNER in written[0]

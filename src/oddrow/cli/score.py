@@ -58,7 +58,7 @@ def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> boo
             for part, alarms in score(model, runner, finish, top):
                 yield part
                 if alarms is not None:
-                    write_incidents(tracker.add(alarms))
+                    write_incidents(tracker.add(alarms, table.is_live))
 
         drift = output.write(parts())
         if options.incidents:

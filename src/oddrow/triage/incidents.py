@@ -78,8 +78,10 @@ class Tracker:
     def __post_init__(self) -> None:
         self._by_key = {key: incident for incident in self.open.values() for key in incident.keys}
 
-    def add(self, alarms: Alarms) -> list[Incident]:
+    def add(self, alarms: Alarms, is_live: bool = False) -> list[Incident]:
         """The incidents that are now over."""
+        if is_live and alarms.ranks:  # a gap in its ranks is a row that could not be scored, and will never come
+            self.next_rank = alarms.ranks.start
         if self._waiting or alarms.ranks is None or (alarms.ranks and alarms.ranks.start != self.next_rank):
             self._waiting.append(alarms)
             return []
