@@ -11,7 +11,7 @@ from oddrow.columns.category import Category
 from oddrow.columns.codec import NOT_SAID, Codec
 from oddrow.columns.listing import Listing
 from oddrow.columns.number import Number
-from oddrow.engine.scoring import Scored
+from oddrow.engine.scoring import Scored, for_each_row
 from oddrow.model.fitted import FittedModel
 from oddrow.model.reasons import Reason
 from oddrow.tables.cells import shown_as_written
@@ -53,9 +53,7 @@ def reason_details(model: FittedModel, scored: Scored, wanted: np.ndarray) -> pl
 
     lists = [[entry for reason in reasons for entry in entries(reason, at)] for at, reasons in enumerate(found)]
     items = pl.DataFrame([entry for own in lists for entry in own], _DETAIL, orient="row").to_struct()
-    chosen = np.full(len(wanted), len(found))
-    chosen[wanted] = copies
-    return as_lists(items, [*map(len, lists), 0]).gather(chosen)
+    return for_each_row(as_lists(items, [*map(len, lists), 0]), copies, wanted)
 
 
 def json_kinds(model: FittedModel, names: list[str]) -> dict[str, Kind]:

@@ -107,9 +107,14 @@ class Scored:
     def reason_texts(self, model: FittedModel, wanted: np.ndarray) -> pl.Series:
         """Null where a row is not `wanted`."""
         found, copies = self.reasons_of(model, wanted)
-        chosen = np.full(len(wanted), len(found))
-        chosen[wanted] = copies
-        return pl.Series([*map(in_words, found), None], dtype=pl.String).gather(chosen)
+        return for_each_row(pl.Series([*map(in_words, found), None], dtype=pl.String), copies, wanted)
+
+
+def for_each_row(results: pl.Series, copies: np.ndarray, wanted: np.ndarray) -> pl.Series:
+    """From a result for each list of reasons, and a last one for the rows that are not `wanted`."""
+    chosen = np.full(len(wanted), len(results) - 1)
+    chosen[wanted] = copies
+    return results.gather(chosen)
 
 
 def followed(model: FittedModel, runner: Runner) -> Runner:

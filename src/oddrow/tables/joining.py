@@ -108,9 +108,8 @@ def _converted(column: pl.Series, dtype: pl.DataType) -> pl.Series:
         whole = pl.DataFrame(converted(fields, pl.Schema(dtype.to_schema()))).to_struct(column.name)
         return pl.select(pl.when(column.is_not_null()).then(whole).alias(column.name)).to_series()
     if isinstance(dtype, pl.List):
-        items = column.explode()
-        inner = _converted(items, pl.Series(dtype=dtype).explode().dtype).dtype
-        return pl.Series(column.name, column.to_list(), pl.List(inner)) if inner == dtype.inner else column
+        items = _converted(column.explode(), dtype.inner)  # type: ignore[arg-type]
+        return pl.Series(column.name, column.to_list(), dtype) if items.dtype == dtype.inner else column
     cast = column.cast(dtype, strict=False)
     return cast if cast.cast(own, strict=False).equals(column) else column
 

@@ -46,9 +46,9 @@ class ReadOptions:
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '\r\n"'):
             raise InputError("the delimiter must be one ASCII character, and not a quote or a line end")
 
-    @property
-    def expected_decimal(self) -> str | None:
-        return None if self.expected is None else self.expected.decimal
+    def marks(self, trusts_points: bool = True) -> DecimalMarks:
+        """Fresh ones, for one reading of a format that has no dialect of its own."""
+        return DecimalMarks(self.decimal, self.expected.decimal if self.expected else None, trusts_points=trusts_points)
 
 
 @dataclass(frozen=True)

@@ -38,16 +38,10 @@ def open_arff(text: Text, options: ReadOptions) -> Source:
     names = distinct(_unquoted(found[1]) for found in attributes)
     declared = {name: kind for name, found in zip(names, attributes, strict=True) if (kind := of_arff(found[2]))}
     dialect = Dialect(tuple(names), ",", None, ".", comment="%", declared=declared)
-    return _Reader.source(text, Opening(dialect, names, [Aside.HEADER] * start, may_repeat=False), options)
+    return ArffReader.source(text, Opening(dialect, names, [Aside.HEADER] * start, may_repeat=False), options)
 
 
-def open_midway(text: Text, options: ReadOptions) -> Source:
-    """Rows from the middle of a file like the model's."""
-    assert options.expected is not None
-    return _Reader.source(text, Opening(options.expected, list(options.expected.names), may_repeat=False), options)
-
-
-class _Reader(Reader):
+class ArffReader(Reader):
     def is_plain(self, block: Block) -> bool:
         return _NOT_PLAIN.search(block.data) is None
 

@@ -8,7 +8,6 @@ import polars as pl
 
 from oddrow.tables import limits
 from oddrow.tables.account import Account, Aside
-from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.declared import Declared
 from oddrow.tables.joining import common_schema
 from oddrow.tables.lines import Block, Text
@@ -91,7 +90,7 @@ def are_empty(frame: pl.DataFrame) -> pl.Series:
 
 def open_by_line(text: Text, log: LineFormat, options: ReadOptions) -> Source:
     def chunks(account: Account, source: Text = text) -> Iterator[Chunk]:
-        marks = DecimalMarks(options.decimal, options.expected_decimal, trusts_points=True)
+        marks = options.marks()
         for lines, frame in ahead(lambda some: (some, log.parse(some.texts)), lines_of(source, account), source):
             is_bad = are_empty(frame)
             lines = lines.without(is_bad, log.fault, account)

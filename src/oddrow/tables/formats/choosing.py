@@ -14,7 +14,7 @@ from oddrow.tables.formats.dialects import find_delimiter, open_csv, splits_alik
 from oddrow.tables.lines import Text
 from oddrow.tables.names import name_key
 from oddrow.tables.packing import ZIP, Stream, without_compression
-from oddrow.tables.source import ReadOptions, Source
+from oddrow.tables.source import Dialect, ReadOptions, Source
 
 _SIGNATURES: dict[bytes, Callable[[Stream, ReadOptions], Source]] = {
     rb"PAR1[\x00-\x1f]": parquet.open_parquet,
@@ -57,10 +57,9 @@ def _open_text(text: Text, options: ReadOptions) -> Source:
     if not filled or _is_json(text, lines):  # only JSON Lines can have no columns
         return json_lines.open_json_lines(text, options)
     delimiter = find_delimiter(text.head, options)
-    if expected and expected.comment and expected.delimiter == delimiter:
-        midway = zeek.open_midway if expected.comment == "#" else arff.open_midway
-        if _lacks_header(lines, options):
-            return midway(text, options)
+    if expected and expected.comment and expected.delimiter == delimiter and _lacks_header(lines, expected, options):
+        reader = zeek.ZeekReader if expected.comment == "#" else arff.ArffReader
+        return reader.midway(text, expected, options)
     if delimiter == " " and not is_told:
         return spaced.open_spaced(text, options)
     return open_csv(text, delimiter, options)
@@ -101,11 +100,10 @@ def _outweigh_a_header(matches: list[bool], text: Text) -> bool:
     return matches[0] or is_end_of_json or not splits_alike(text.head)
 
 
-def _lacks_header(lines: list[str], options: ReadOptions) -> bool:
+def _lacks_header(lines: list[str], like: Dialect, options: ReadOptions) -> bool:
     """Whether these are rows from the middle of a file like the model's."""
-    assert options.expected is not None
-    names, delimiter = options.expected.names, options.expected.delimiter
-    rows = [(line.replace("   ", "\t") if options.expected.spaced_tabs else line).split(delimiter) for line in lines]
+    names = like.names
+    rows = [zeek.cells_of(line, like.delimiter) if like.spaced_tabs else line.split(like.delimiter) for line in lines]
     has_width = any(len(row) == len(names) for row in rows)
     return has_width and not options.header and name_key(names[0]) not in map(name_key, rows[0])
 

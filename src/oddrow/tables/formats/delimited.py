@@ -78,6 +78,11 @@ class Reader:
             dict(zip(names, opening.headings, strict=True)),
         )
 
+    @classmethod
+    def midway(cls, text: Text, like: Dialect, options: ReadOptions) -> Source:
+        """Rows from the middle of a file, whose header was that of the model's."""
+        return cls.source(text, Opening(like, list(like.names), may_repeat=False), options)
+
     def use_names(self, headings: list[str]) -> None:
         self.headings, self.names = headings, distinct(headings)
         self.keys = set(map(name_key, self.names))

@@ -7,7 +7,6 @@ import polars as pl
 
 from oddrow.tables import limits
 from oddrow.tables.account import Account
-from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.names import distinct
 from oddrow.tables.series import flattened
 from oddrow.tables.source import Chunk, ReadOptions, Source, with_points
@@ -30,7 +29,7 @@ def indexed_source(
 
     def chunks(account: Account) -> Iterator[Chunk]:
         is_sheet = numbers is not None  # where one column can mix typed numbers with text
-        marks = DecimalMarks(options.decimal, options.expected_decimal, trusts_points=is_sheet)
+        marks = options.marks(trusts_points=is_sheet)
         step = _CHUNK_CELLS // max(len(schema), _NARROWEST)
         account.lines += height
         for start in range(0, height, step):

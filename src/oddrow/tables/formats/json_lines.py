@@ -9,7 +9,6 @@ import polars as pl
 from oddrow.errors import InputError
 from oddrow.tables import limits
 from oddrow.tables.account import Account, Aside
-from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.formats.by_line import ahead, sparse_schema
 from oddrow.tables.formats.json_bulk import read_in_bulk
 from oddrow.tables.formats.json_cells import BadRecordError, Frames, Record, frames_of, parsed
@@ -25,7 +24,7 @@ OBJECT = re.compile(r'[\s\0\ufeff]*\{\s*(["}]|$)')
 
 def open_json_lines(text: Text, options: ReadOptions) -> Source:
     def chunks(account: Account, source: Text = text) -> Iterator[Chunk]:
-        reader, marks = _Reader(options, account), _marks(options)
+        reader, marks = _Reader(options, account), options.marks()
         tasks = ((block, reader.guess) for block in source.blocks(account) if block.data)
         for block, bulk in ahead(lambda task: (task[0], read_in_bulk(*task)), tasks, source):
             if chunk := reader.read(block, bulk):
@@ -49,13 +48,9 @@ def open_json_array(stream: Stream, options: ReadOptions) -> Source:
         account.lines = frame.height
         if frame.height:
             chunk = Chunk(frame, values, stream.name, np.arange(1, frame.height + 1), is_sparse=True, unit="row")
-            yield with_points(chunk, _marks(options), account)
+            yield with_points(chunk, options.marks(), account)
 
     return Source(stream.name, lambda: frame.schema, chunks, unit="row", is_sparse=True)
-
-
-def _marks(options: ReadOptions) -> DecimalMarks:
-    return DecimalMarks(options.decimal, options.expected_decimal, trusts_points=True)
 
 
 class _Reader:

@@ -10,7 +10,6 @@ import polars as pl
 
 from oddrow.errors import InputError, option
 from oddrow.tables.account import Account, Aside
-from oddrow.tables.decimals import DecimalMarks
 from oddrow.tables.formats.by_line import are_empty, lines_of
 from oddrow.tables.formats.delimited import Opening
 from oddrow.tables.header import Header, Row, find_header, is_numeric, names_are_values, usual_width
@@ -101,7 +100,7 @@ def open_spaced(text: Text, options: ReadOptions) -> Source:
 
     def chunks(account: Account) -> Iterator[Chunk]:
         opening.enter(text, account)
-        marks = DecimalMarks(options.decimal, options.expected_decimal, trusts_points=True)
+        marks = options.marks()
         for lines in lines_of(text, account, skip=len(opening.above_data)):
             lines = lines.without(lines.texts.str.contains(_RULE), Aside.COMMENT, account)
             frame = layout.cells(lines.texts)

@@ -30,18 +30,12 @@ def open_zeek(text: Text, options: ReadOptions) -> Source:
     separator = said["separator"]
     if len(separator.encode()) != 1 or separator in "\r\n":
         raise InputError(f"{text.name}: a Zeek log's separator must be one character, and not {quoted(separator)}")
-    names = distinct(_cells(said["fields"], separator))
-    kinds = map(of_zeek, _cells(said.get("types", ""), separator))
+    names = distinct(cells_of(said["fields"], separator))
+    kinds = map(of_zeek, cells_of(said.get("types", ""), separator))
     declared = {name: kind for name, kind in zip(names, kinds, strict=False) if kind}
     spaced_tabs = separator == "\t" and _SPACED_TAB in said["fields"]
     dialect = Dialect(tuple(names), separator, None, ".", comment="#", spaced_tabs=spaced_tabs, declared=declared)
-    return _Reader.source(text, Opening(dialect, names, may_repeat=False), options)
-
-
-def open_midway(text: Text, options: ReadOptions) -> Source:
-    """Rows from the middle of a log like the model's."""
-    assert options.expected is not None
-    return _Reader.source(text, Opening(options.expected, list(options.expected.names), may_repeat=False), options)
+    return ZeekReader.source(text, Opening(dialect, names, may_repeat=False), options)
 
 
 def _directives(lines: list[str]) -> dict[str, str]:
@@ -55,11 +49,11 @@ def _setting(directive: re.Match[str]) -> tuple[str, str]:
     return name, re.sub(r"\\x([0-9a-fA-F]{2})", lambda code: chr(int(code[1], 16)), value) if name in _USUAL else value
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     return (line.replace(_SPACED_TAB, "\t") if separator == "\t" else line).split(separator)
 
 
-class _Reader(Reader):
+class ZeekReader(Reader):
     def __init__(self, text: Text, opening: Opening, options: ReadOptions, account: Account) -> None:
         super().__init__(text, opening, options, account)
         self.said = _directives(text.head)
@@ -87,7 +81,7 @@ class _Reader(Reader):
             logs = f"{quoted(self.said['path'])} and, from line {number:,}, {quoted(value)}"
             raise InputError(f"{self.text.name} holds two Zeek logs: {logs}; give each a file and a model of its own")
         if name == "fields":
-            self.use_names(_cells(value.encode(errors="replace").decode(), self.dialect.delimiter))
+            self.use_names(cells_of(value.encode(errors="replace").decode(), self.dialect.delimiter))
         self.said[name] = value
         return True
 
