@@ -27,7 +27,7 @@ from tuning import lessons, sources
 from oddrow import Detector
 from oddrow.api.model import runner_of
 from oddrow.engine.preparing import decide_schema, prepare
-from oddrow.engine.sampling import Sample, merge
+from oddrow.engine.sampling import Advice, Sample, merge
 from oddrow.engine.scoring import encoded
 from oddrow.methods.detector.blend import Blend, setting_of
 from oddrow.methods.detector.counts import CELL_SIGNS
@@ -75,7 +75,7 @@ def voter(lesson, is_clean, rng):
     request = replace(Detector(anomaly_label=True).request(), recipe=Unblended(assume_clean=is_clean))
     rows = np.r_[lesson.ordinary, lesson.labelled]
     runner = runner_of(rows, np.arange(len(rows)) >= len(lesson.ordinary))
-    sample = runner.merged(partial(Sample.of, request=request), merge)
+    sample = runner.merged(partial(Sample.of, request=request, advice=Advice()), merge)
     job = prepare(sample, request, decide_schema(sample, request, for_own_rows=False), for_own_rows=False)
     scorer = job.fit(np.arange(len(job.features)), rng).scorer
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from oddrow.api.loading import load
     from oddrow.api.measuring import evaluate, make_scorer
     from oddrow.api.model import Model
+    from oddrow.api.refitting import refit
     from oddrow.api.scanning import scan
     from oddrow.tables.reading import read_table
 
@@ -27,6 +28,7 @@ __all__ = [
     "load",
     "make_scorer",
     "read_table",
+    "refit",
     "scan",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "load": "api.loading",
     "make_scorer": "api.measuring",
     "read_table": "tables.reading",
+    "refit": "api.refitting",
     "scan": "api.scanning",
 }
 

@@ -19,6 +19,8 @@ from oddrow.methods.csvae import ComplementaryVae
 from oddrow.methods.dvagmm import Dvagmm
 from oddrow.methods.scaling import Scaling
 from oddrow.model.calibration import USUAL_RATE
+from oddrow.triage.verdicts.file import read_verdicts
+from oddrow.triage.verdicts.teaching import FromVerdicts
 
 
 # A dataclass's __init__ only stores its arguments, as scikit-learn requires, and subclasses inherit them.
@@ -50,6 +52,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         The column of times, or "auto" to look for one. Each row is then judged with the rows before it.
     by : a column, a list of columns or "auto"
         With `time`: the entities, such as hosts, cards or machines. The one who acts goes first. `[]` is none.
+    verdicts : path, optional
+        A file that `oddrow review` wrote. The fit learns from its verdicts as from labels.
     """
 
     anomaly_label: Any = None
@@ -63,6 +67,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
     verbose: bool = True
     time: str | None = None
     by: str | Sequence[str] | None = "auto"
+    verdicts: PathLike | None = None
 
     method: ClassVar[str]  # a key of the registry
 
@@ -72,8 +77,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit on a pandas, Polars, Arrow, NumPy, sparse or Dask table. `y` is read only if a label is named."""
-        request = self.request()
-        model = fitting.fit(runner_of(X, y if request.labels.names_any else None), request)
+        request, teacher = self.request(), FromVerdicts(read_verdicts(self.verdicts))
+        model = fitting.fit(runner_of(X, y if request.labels.names_any else None), request, teacher=teacher)
         self.adopt(Model.of(model))
         if shortfall := model.calibration.shortfall:
             warn(shortfall)

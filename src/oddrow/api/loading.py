@@ -9,19 +9,20 @@ from oddrow.api.model import Model
 from oddrow.files import PathLike
 from oddrow.methods.networks.base import Network
 from oddrow.methods.registry import METHODS
+from oddrow.triage.verdicts.file import remembered_file
 
 
 def load(path: PathLike) -> OutlierEstimator:
     """A fitted estimator, with the parameters that repeat its fit, from a file that `save` or `oddrow fit` wrote."""
     model = Model.load(path)
+    return estimator_of(model, remembered_file(model, path))
+
+
+def estimator_of(model: Model, verdicts: PathLike | None) -> OutlierEstimator:
     estimator = estimator_class(model.method)()
-    known = estimator.get_params()
-    settings = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in model.training.settings.items()
-        if name in known
-    }
-    return estimator.set_params(**settings | {"false_alarm_rate": model.false_alarm_rate}).adopt(model)
+    settings = model.training.parameters(estimator.get_params())
+    settings |= {"false_alarm_rate": model.false_alarm_rate, "verdicts": verdicts}
+    return estimator.set_params(**settings).adopt(model)
 
 
 def is_baseline(method: str) -> bool:

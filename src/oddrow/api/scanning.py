@@ -14,12 +14,15 @@ from oddrow.engine.request import FitRequest
 from oddrow.engine.results import Additions
 from oddrow.engine.scoring import Scored, score
 from oddrow.errors import warn
+from oddrow.files import PathLike
 from oddrow.model.calibration import USUAL_RATE
 from oddrow.tables import frames
 from oddrow.tables.names import INCIDENT, free_name
 from oddrow.terminal import note
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import Ranked
+from oddrow.triage.verdicts.file import read_verdicts
+from oddrow.triage.verdicts.teaching import FromVerdicts
 
 
 def scan(
@@ -37,12 +40,14 @@ def scan(
     verbose: bool = True,
     time: str | None = "auto",
     by: str | Sequence[str] | None = "auto",
+    verdicts: PathLike | None = None,
 ) -> Any:
     """The table with `anomaly_score`, `p_value`, `is_anomaly`, `reasons` and `incident` added.
 
     That is what `oddrow scan` writes. Each row is judged by a fit that did not see it, which `fit_predict` does not
     do. The parameters are `Detector`'s, but the seed and `time` are the command's. The result is the same kind of
-    table, with the same index; a matrix comes back as a Polars DataFrame.
+    table, with the same index; a matrix comes back as a Polars DataFrame. With `verdicts`, it also gets
+    `review_verdict` and `silenced_by`.
     """
     request = FitRequest.of_settings(
         "detector",
@@ -57,18 +62,21 @@ def scan(
         verbose=verbose,
         time=time,
         by=by,
+        verdicts=verdicts,
     )
+    said = read_verdicts(verdicts)
     is_dask = is_dask_dataframe(table)
     rows = table if is_dask else frames.sliceable(table)  # once for both passes: a lazy table is computed here
-    model = fitting.scan(runner_of(rows, y if request.labels.names_any else None), request)
+    model = fitting.scan(runner_of(rows, y if request.labels.names_any else None), request, teacher=FromVerdicts(said))
     if shortfall := model.calibration.shortfall:
         warn(shortfall)
     if request.time == AUTO and model.timeline and verbose:
         note(model.timeline.choices())
     names = frames.rows_of(rows.head(0) if is_dask else rows, slice(0)).columns
-    additions = Additions.after(names, "flagged")
+    additions = Additions.after(names, "flagged", has_marks=verdicts is not None)
 
     def judged(scored: Scored) -> tuple[Alarms, pl.DataFrame]:
+        scored = said.applied(scored)
         return Alarms.of(model, scored), additions.of(model, scored)
 
     parts = list(score(model, runner_of(rows, decimal=model.dialect.decimal), judged))

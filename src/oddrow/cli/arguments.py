@@ -40,12 +40,12 @@ def parser() -> Parser:
     )
     _output(scan, "also write every row here, with its score")
     scan.add_argument("--show", type=_count, default=10, metavar="N", help="incidents, and rows, to show (default: 10)")
-    for add in (_labels, _fitting, _timing, _flagging, _writing):
+    for add in (_verdicts, _labels, _fitting, _timing, _flagging, _writing):
         add(scan)
 
     fit = command("fit", "learn what is normal, and save a model", takes_files=True)
     _output(fit, "the model file to write", required=True)
-    for add in (_labels, _fitting, _timing, _rate, _cluster):
+    for add in (_verdicts, _labels, _fitting, _timing, _rate, _cluster):
         add(fit)
 
     score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
@@ -54,8 +54,24 @@ def parser() -> Parser:
     )
     score.add_argument("--incidents", metavar="OUT", help="also write one row for each incident here")
     score.add_argument("--state", metavar="FILE", help="go on from the windows in this file, and leave them there")
-    for add in (_flagging, _writing, _cluster):
+    for add in (_verdicts, _flagging, _writing, _cluster):
         add(score)
+
+    review = command("review", "judge the incidents in a local page, and refit from your verdicts")
+    what = "a table, a folder or a glob; the first may be a model, and without one the table is scanned"
+    review.add_argument("files", nargs="+", metavar="[MODEL] FILE", help=what)
+    _verdicts(review, "where they are kept (default: the model's own, or NAME.verdicts)")
+    _output(review, "where Refit saves the model (default: a new name, such as NAME-2.oddrow)")
+    review.add_argument("--port", type=_port, default=0, metavar="N", help="on 127.0.0.1 (default: a free one)")
+    review.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    for add in (_rate, _reading, _labels, _fitting, _timing):
+        add(review)
+
+    what = "fit newer rows with a model's settings and verdicts, without what it flags"
+    refit = command("refit", what, takes_model=True, takes_files=True)
+    _output(refit, "the new model file to write", required=True)
+    _verdicts(refit, "verdicts and rules from `oddrow review` (default: the file that the model learnt from)")
+    _rate(refit)
 
     evaluate = command("evaluate", "measure a model on labelled rows", takes_model=True, takes_files=True)
     evaluate.add_argument("--json", action="store_true", help="print JSON, for scripts")
@@ -64,6 +80,7 @@ def parser() -> Parser:
 
     report = command("report", "write one HTML page of findings and plots", takes_model=True, takes_files=True)
     _output(report, "the page to write", required=True)
+    _verdicts(report)
     _labels(report)
     _flagging(report)
 
@@ -87,6 +104,10 @@ def parser() -> Parser:
 def _output(one: Parser, what: str, default: str | None = None, required: bool = False) -> None:
     what += f" (default: {default})" if default else ""
     one.add_argument("-o", "--output", default=default, required=required, metavar="OUT", help=what)
+
+
+def _verdicts(one: Parser, what: str = "verdicts and rules from `oddrow review`") -> None:
+    one.add_argument("--verdicts", metavar="FILE", help=what)
 
 
 def _reading(one: Parser) -> None:
@@ -160,6 +181,12 @@ def _cluster(one: Parser) -> None:
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number, 1 or more; got {text!r}")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError(f"expected a port, from 0 to 65535; got {text!r}")
     return int(text)
 
 

@@ -38,7 +38,7 @@ def read_options(options: Namespace, model: FittedModel | None = None) -> ReadOp
 
 def check_not_an_input(path: str, options: Namespace, files: list[File]) -> None:
     inputs = ["/dev/stdin" if file.path == "-" else file.path for file in files]
-    check_output(path, [*inputs, getattr(options, "model", "")])
+    check_output(path, [*inputs, *(getattr(options, name, None) or "" for name in ("model", "verdicts"))])
 
 
 @contextmanager

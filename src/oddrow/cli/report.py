@@ -9,16 +9,18 @@ from oddrow.cli.requests import label_column, label_rule, top_of
 from oddrow.errors import InputError, counted, warn
 from oddrow.terminal import note
 from oddrow.triage.report import Report
+from oddrow.triage.verdicts.file import read_verdicts
 
 
 def run(options: Namespace) -> None:
     model, top, rule = open_model(options), top_of(options), label_rule(options)
+    verdicts = read_verdicts(options.verdicts)
     with open_table(options, model, is_read_twice=top is not None or model.timeline is not None) as table:
         label = label_column(options, table)
         others = len(table.sources) - 1
         title = Path(table.sources[0].name).name + (f" and {counted(others, 'more file')}" if others else "")
         warn_of_shortfall(model, top)
-        report = Report.of(model, title, runner_of(options, table), rule, label, top)
+        report = Report.of(model, title, runner_of(options, table), rule, label, top, verdicts)
     if not report.drift.rows:
         raise InputError(f"{title} has no rows")
     if report.tally and not report.tally.has_both_classes:

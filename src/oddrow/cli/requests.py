@@ -35,6 +35,7 @@ def fit_request(options: Namespace, table: FileTable) -> FitRequest:
         seed=options.seed,
         time=None if options.rows_only else options.time,
         by=AUTO if options.by is None else tuple(filter(None, options.by)),
+        verdicts=options.verdicts,
     )
 
 
@@ -63,7 +64,7 @@ def output_of(options: Namespace, model: FittedModel, table: FileTable, has_inci
         explained = "all" if options.explain_all and not options.only_flagged else "flagged"
     own = table.schema or pl.Schema(dict.fromkeys(model.dialect.names, pl.String))  # an empty file names none
     model_id = identity_of(getattr(options, "model", model)) if is_for_programs else None
-    additions = Additions.after(own.names(), explained, model_id)
+    additions = Additions.after(own.names(), explained, model_id, has_marks=options.verdicts is not None)
     columns = pl.Schema({**own, **additions.schema})
     if has_incidents:
         columns[free_name(INCIDENT, own.names())] = pl.Int64()

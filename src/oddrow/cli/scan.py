@@ -25,6 +25,8 @@ from oddrow.terminal import note, show, tabulated
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import Incident, Ranked, heading
 from oddrow.triage.oddest import Oddest, OddRow
+from oddrow.triage.verdicts.file import read_verdicts
+from oddrow.triage.verdicts.teaching import FromVerdicts
 
 _TELLING = ENTITY, IDENTIFIER, "time", "text", "category", "number", "list", "boolean"
 _MOST_SHOWN, _WIDEST = 4, 20  # columns, and characters of each
@@ -36,15 +38,17 @@ def run(options: Namespace) -> bool:
     options.explain = True
     is_written = bool(options.output or options.format)
     format_of(options.output, options.format)
+    verdicts = read_verdicts(options.verdicts)
     with open_table(options, is_read_twice=True) as table, TemporaryFile() as spool:
         runner = runner_of(options, table)
-        model = scan(runner, fit_request(options, table), needs_labels=True)
+        model = scan(runner, fit_request(options, table), needs_labels=True, teacher=FromVerdicts(verdicts))
         output = output_of(options, model, table, has_incidents=True)
         for line in describe_columns(model):
             note(line)
         warn_of_shortfall(model, top)
 
         def finish(scored: Scored) -> tuple[Scored, Alarms | None, pl.DataFrame | None]:
+            scored = verdicts.applied(scored)
             alarms = Alarms.of(model, scored) if is_written or model.timeline else None
             return scored, alarms, output.frame(scored) if is_written else None
 

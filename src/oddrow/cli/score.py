@@ -21,6 +21,7 @@ from oddrow.terminal import note
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import COLUMNS, Incident, Tracker, as_table, by_weight
 from oddrow.triage.progress import Progress
+from oddrow.triage.verdicts.file import VerdictFile, read_verdicts
 
 
 def run(options: Namespace) -> bool:
@@ -35,7 +36,7 @@ def run(options: Namespace) -> bool:
 
 
 def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> bool:
-    top = top_of(options)
+    top, verdicts = top_of(options), read_verdicts(options.verdicts)
     format_of(options.output, options.format)
     with open_table(options, model, is_read_twice=top is not None) as table, ExitStack() as outputs:
         _check_side_files(options, table)
@@ -50,8 +51,10 @@ def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> boo
         tracker = progress.tracker if progress else Tracker()
         write_incidents = outputs.enter_context(_incident_file(options, model, table))
         warn_of_shortfall(model, top)
+        judged = VerdictFile(verdicts.path).applied_live if verdicts.path and table.is_live else verdicts.applied
 
         def finish(scored: Scored) -> tuple[Part, Alarms | None]:
+            scored = judged(scored)
             return output.encode(scored), Alarms.of(model, scored) if options.incidents else None
 
         def parts() -> Iterator[Part]:

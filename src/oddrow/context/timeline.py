@@ -1,5 +1,6 @@
 """A table's time and entities: reading them from its rows, and the signals that a model adds to each row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -52,6 +53,14 @@ class Timeline:
         context["time"], context["keys"] = readings["time"], readings["keys"]
         # A rank that does not depend on the order of rows with one time.
         context["rank"] = np.argsort(np.lexsort([*readings["numbers"].T, *readings["keys"].T, readings["time"]]))
+        return context
+
+    def recalled(self, rows: pl.DataFrame, measures: Sequence[Sequence[float | None]]) -> Context:
+        """The context of rows from another table, whose measures were kept. They rank before this one's rows."""
+        bare, context = self.bare_context(rows), np.zeros(rows.height, self.windows.context_type())
+        context["rank"], context["keys"] = bare["rank"] - rows.height, bare["keys"]
+        context["time"] = context["now"] = bare["time"]
+        context["measures"] = np.array(measures, float)
         return context
 
     def read(self, chunk: Chunk) -> Readings:

@@ -1,14 +1,17 @@
 """What both kinds of windows take and give, and the state that they keep between blocks of rows."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from oddrow.context.memory import BLOCK_ROWS, Memory
 from oddrow.maths.params import Params
 
+_DIGEST_DIGITS = 16
 _WITNESSES = 9  # earlier rows, whose median time shows whether a row's own is wild
 _CLOCK_ROWS = 256  # the table's clock is the latest time among so many rows, so that it can recover from a wrong one
 
@@ -54,6 +57,13 @@ class Windows(Params, frozen=True, dict=True):
     @property
     def measure_count(self) -> int:
         raise NotImplementedError
+
+    @property
+    def digest(self) -> str:
+        """Of what the measures mean. A model fitted again on like rows has the same."""
+        fields = msgspec.structs.asdict(self)
+        meaning = [type(self).__name__, self.keyed, self.numbers, fields["spans"], fields.get("failure") is None]
+        return hashlib.sha256(msgspec.json.encode(meaning)).hexdigest()[:_DIGEST_DIGITS]
 
     def measure(self, state: State, readings: Readings, clock: np.ndarray, ranks: np.ndarray) -> np.ndarray:
         """(rows, measures) for one block. `clock` is when each row counts as having come, or NaN."""

@@ -24,21 +24,21 @@ _EVENT_WEIGHT, _SERIES_WEIGHT, _LEANING_WEIGHT = 0.6, 0.25, 2.0
 _EVENT_HEADROOM, _SERIES_HEADROOM = 1.3, 1.5
 
 
-class Verdicts(NamedTuple):
+class Calibrated(NamedTuple):
     lift: Lift
     scores: np.ndarray  # of the held-out rows
     calibration: Calibration
     blend: SignalBlend | None
 
 
-def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
+def judge(job: Job, held: HeldOut, rate: float) -> Calibrated:
     """Rows that are taken for anomalies play no part, so however many there are, all of them are flagged."""
     is_trusted, blend = job.is_trusted[held.rows], None
     is_normal = is_trusted | is_sound(held.strengths)
     expects_anomalies = job.recipe.expects_anomalies and not is_trusted.all()
     if job.timeline is not None and job.pace is not None:
         held, is_normal, blend = _with_signals(job, job.timeline, job.pace.of_rows(held.rows), held, is_normal)
-    elif expects_anomalies:
+    elif expects_anomalies and not job.is_screened:
         scaler, features = held.final.scorer.scaler, job.features[held.rows]
         inputs = in_blocks(scaler, features)[:, : len(scaler.numbers.centre)]
         is_normal &= is_trusted | (held.method_scores <= normal_ceiling(held.method_scores, inputs))
@@ -50,7 +50,7 @@ def judge(job: Job, held: HeldOut, rate: float) -> Verdicts:
         lift = lift.narrowed(_NEARLY_AN_ALARM)
     scores, is_estimate = lift(held.method_scores, held.strengths), expects_anomalies or not is_normal.all()
     calibration = Calibration.of(scores[is_normal], rate, is_estimate, will_come_again=bool(held.folds))
-    return Verdicts(lift, scores, calibration, blend)
+    return Calibrated(lift, scores, calibration, blend)
 
 
 def _with_signals(

@@ -1,7 +1,6 @@
 """From a table to a fitted model: the same steps for every method, face and kind of input."""
 
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from oddrow.columns.codec import NOISE, WANDERS, Codec
 from oddrow.columns.ignored import ENTITY, Ignored
 from oddrow.columns.schema import Schema
+from oddrow.columns.time import Time
 from oddrow.context.choosing import AUTO, choose_timeline
 from oddrow.context.timeline import Timeline
-from oddrow.engine.calibrating import Verdicts, judge
+from oddrow.engine.calibrating import Calibrated, judge
 from oddrow.engine.explaining import fit_explainer
 from oddrow.engine.folds import HeldOut, Job
 from oddrow.engine.following import Following
@@ -21,6 +21,7 @@ from oddrow.engine.repeats import find_repeats
 from oddrow.engine.request import FitRequest
 from oddrow.engine.runners import Runner
 from oddrow.engine.sampling import Sample, echoes_among, merge
+from oddrow.engine.teacher import Teacher
 from oddrow.errors import InputError, quoted, warn
 from oddrow.model.fitted import FittedModel, Training
 from oddrow.tables.labels import ANOMALY, NORMAL, label_text
@@ -33,18 +34,22 @@ _EXPLAINER_ROWS = 10_000
 _ODD_SHARE = 0.01  # of unlabelled rows, kept from the explainer whatever the false-alarm rate is
 
 
-def fit(runner: Runner, request: FitRequest, needs_labels: bool = False) -> FittedModel:
+def fit(runner: Runner, request: FitRequest, needs_labels: bool = False, teacher: Teacher | None = None) -> FittedModel:
     """A model for later rows. With `needs_labels`, a named label that no row has is an error and not a warning."""
-    return _fitted(runner, request, needs_labels, for_own_rows=False)
+    return _fitted(runner, request, needs_labels, teacher or Teacher(), for_own_rows=False)
 
 
-def scan(runner: Runner, request: FitRequest, needs_labels: bool = False) -> FittedModel:
+def scan(
+    runner: Runner, request: FitRequest, needs_labels: bool = False, teacher: Teacher | None = None
+) -> FittedModel:
     """A model to `score` this same table with: it judges each row by a fit that did not see it."""
-    return _fitted(runner, request, needs_labels, for_own_rows=True)
+    return _fitted(runner, request, needs_labels, teacher or Teacher(), for_own_rows=True)
 
 
-def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_rows: bool) -> FittedModel:
-    sample = _sample_of(runner, request)
+def _fitted(
+    runner: Runner, request: FitRequest, needs_labels: bool, teacher: Teacher, for_own_rows: bool
+) -> FittedModel:
+    sample = _sample_of(runner, request, teacher)
     dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
     request = _with_columns_found(request, sample)
     _check_labels(request, sample, needs_labels)
@@ -52,23 +57,19 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     rng = np.random.default_rng(request.seed)
     with serial_blas():
-        schema = decide_schema(sample, request, for_own_rows)
-        timeline = _timeline_of(sample, request, schema)
-        if timeline is not None and request.time is not None:
-            sample = _sample_in_context(runner, request, sample, timeline)
-            schema = decide_schema(sample, request, for_own_rows, _settled(timeline, schema))
+        sample, schema, timeline = _arranged(runner, request, teacher, sample, for_own_rows)
         job = prepare(sample, request, schema, for_own_rows, timeline)
         held = job.held_out(rng, every_row=for_own_rows)
-        verdicts = judge(job, held, request.false_alarm_rate)
-        typical = held.final.scorer.own(_typical_rows(job, held, verdicts, rng))
+        calibrated = judge(job, held, request.false_alarm_rate)
+        typical = held.final.scorer.own(_typical_rows(job, held, calibrated, rng))
         explainer = fit_explainer(job.schema, typical, job.is_input, rng)
     training = _record(sample, request, job, held)
-    scorer, *folds = (scorer.finished(verdicts.lift, verdicts.blend) for scorer in (held.final.scorer, *held.folds))
+    scorer, *folds = (scorer.finished(calibrated.lift, calibrated.blend) for scorer in (held.final.scorer, *held.folds))
     model = FittedModel(
         request.method,
         _annotated(job),
         scorer,
-        verdicts.calibration,
+        calibrated.calibration,
         explainer,
         training,
         dialect,
@@ -80,8 +81,21 @@ def _fitted(runner: Runner, request: FitRequest, needs_labels: bool, for_own_row
     return replace(model, folds=tuple(folds), repeats=repeats)
 
 
-def _sample_of(runner: Runner, request: FitRequest) -> Sample:
-    sample = runner.merged(partial(Sample.of, request=request), merge, "Reading")
+def _arranged(
+    runner: Runner, request: FitRequest, teacher: Teacher, sample: Sample, for_own_rows: bool
+) -> tuple[Sample, Schema, Timeline | None]:
+    """The rows to fit on, their columns' roles, and their order in time if they have one."""
+    schema = decide_schema(sample, request, for_own_rows)
+    timeline = teacher.timeline or _timeline_of(sample, request, schema)
+    if timeline is not None and request.time is not None:
+        sample = teacher.revised(_sample_in_context(runner, request, teacher, sample, timeline), timeline)
+        return sample, decide_schema(sample, request, for_own_rows, _settled(timeline, schema)), timeline
+    revised = teacher.revised(sample, None)
+    return revised, schema if revised is sample else decide_schema(revised, request, for_own_rows), timeline
+
+
+def _sample_of(runner: Runner, request: FitRequest, teacher: Teacher) -> Sample:
+    sample = runner.merged(lambda chunk: Sample.of(chunk, request, teacher.advice(chunk)), merge, "Reading")
     if sample is None or sample.rows.height == 0:
         raise InputError(f"{runner.table.name} has no rows")
     return sample
@@ -95,14 +109,16 @@ def _timeline_of(sample: Sample, request: FitRequest, schema: Schema) -> Timelin
     return choose_timeline(rows, schema, time, by, sample.share)
 
 
-def _sample_in_context(runner: Runner, request: FitRequest, sample: Sample, timeline: Timeline) -> Sample:
+def _sample_in_context(
+    runner: Runner, request: FitRequest, teacher: Teacher, sample: Sample, timeline: Timeline
+) -> Sample:
     """A second reading, in time order. Feedback that repeats rows of the log takes their context."""
 
     def is_feedback(chunk: Chunk) -> np.ndarray:
         return echoes_among(chunk.values) | (chunk.labels(request.label_column) is not None)
 
     has_both = (sample.about["is_echo"] | sample.about["has_labels"]).n_unique() == 2
-    sample = _sample_of(Following(runner, timeline, is_copy=is_feedback if has_both else None), request)
+    sample = _sample_of(Following(runner, timeline, is_copy=is_feedback if has_both else None), request, teacher)
     assert sample.context is not None
     return sample.of_rows(np.argsort(sample.context["rank"], kind="stable"))
 
@@ -111,7 +127,8 @@ def _settled(timeline: Timeline, schema: Schema) -> list[Codec]:
     """An entity's name is no feature, so that a new one is not odd for being new."""
     clock = timeline.clock
     entities: list[Codec] = [Ignored(name, ENTITY, clock.spelling) for name in timeline.windows.by]
-    return entities if clock in schema.columns else [*entities, clock]
+    is_a_time = any(isinstance(column, Time) and column.name == clock.name for column in schema.columns)
+    return entities if is_a_time else [*entities, clock]
 
 
 def _annotated(job: Job) -> Schema:
@@ -146,29 +163,29 @@ def _check_labels(request: FitRequest, sample: Sample, needs_labels: bool) -> No
     warn(f"{complaint}; fitting without it")
 
 
-def _typical_rows(job: Job, held: HeldOut, verdicts: Verdicts, rng: np.random.Generator) -> np.ndarray:
+def _typical_rows(job: Job, held: HeldOut, calibrated: Calibrated, rng: np.random.Generator) -> np.ndarray:
     """Anomalies among the training rows must not teach the explainer that they are expected."""
-    rows = rng.permutation(len(job.features))[:_EXPLAINER_ROWS]
+    rows = rng.permutation(np.flatnonzero(~job.is_left_out))[:_EXPLAINER_ROWS]
     if job.is_trusted.all():
         return job.features[rows]
-    threshold = verdicts.calibration.at(_ODD_SHARE).threshold
+    threshold = calibrated.calibration.at(_ODD_SHARE).threshold
     if len(held.rows) > 0.8 * len(job.features):  # nearly every row has a held-out score
-        is_odd = np.isin(rows, held.rows[verdicts.scores > threshold])
+        is_odd = np.isin(rows, held.rows[calibrated.scores > threshold])
     else:
-        is_odd = held.final.scorer.finished(verdicts.lift, verdicts.blend).scores(job.features[rows]) > threshold
+        is_odd = held.final.scorer.finished(calibrated.lift, calibrated.blend).scores(job.features[rows]) > threshold
     is_typical = job.is_trusted[rows] | ~is_odd
     return job.features[rows[is_typical]]
 
 
 def _record(sample: Sample, request: FitRequest, job: Job, held: HeldOut) -> Training:
-    twins = sample.rows.height - len(job.features) - len(job.anomalies)
+    unused = sample.rows.height - int((~job.is_left_out).sum()) - len(job.anomalies)
     kinds = {label_text(label) for label in sample.labels if request.labels.status_of(label) == ANOMALY}
     return Training(
-        rows=sample.totals.total() - twins,
-        sampled_rows=sample.rows.height - twins,
+        rows=sample.totals.total() - unused,
+        sampled_rows=sample.rows.height - unused,
         confirmed_normal=sample.totals[NORMAL],
         anomalies=sample.totals[ANOMALY],
-        anomaly_kinds=sorted(kinds),
+        anomaly_kinds=[*sorted(kinds), *sample.taught_kinds],
         steps=held.final.fitted.steps,
         history=held.final.fitted.history,
         settings=request.settings(),

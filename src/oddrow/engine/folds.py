@@ -57,6 +57,7 @@ class Job:
     schema: Schema
     features: np.ndarray
     is_confirmed: np.ndarray
+    is_left_out: np.ndarray  # no fit learns such a row, but it counts for the threshold
     anomalies: np.ndarray
     is_noise: np.ndarray  # for each feature
     pairs: list[Pair]  # of a number and the category that sets its usual size
@@ -65,6 +66,7 @@ class Job:
     wanders: np.ndarray | bool = False  # for each feature; such a one is no input
     is_excused: np.ndarray | bool = False  # for each feature: only a wild value of it is wrong
     timeline: FittedTimeline | None = None
+    is_screened: bool = False  # an earlier model has taken out the anomalies
 
     @property
     def signal_count(self) -> int:
@@ -132,9 +134,10 @@ class Job:
 
     def _teachers(self, rows: np.ndarray) -> np.ndarray:
         """A flood does not become the norm by its number of rows."""
-        if self.pace is None or self.timeline is None:
-            return rows
-        kept = rows[((self.pace.is_typical & ~self.pace.is_suspect) | self.is_feedback)[rows]]
+        may_teach = ~self.is_left_out
+        if self.pace is not None and self.timeline is not None:
+            may_teach &= (self.pace.is_typical & ~self.pace.is_suspect) | self.is_feedback
+        kept = rows[may_teach[rows]]
         return kept if len(kept) > 1 else rows
 
     def _later_stretches(self, pace: Pace) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -48,7 +48,7 @@ class Pace:
 def learn_habits(
     timeline: Timeline,
     context: Context,
-    is_ordinary: np.ndarray,
+    may_teach: np.ndarray,
     is_trusted: np.ndarray,
     is_vouched: np.ndarray,
     for_own_rows: bool,
@@ -59,18 +59,18 @@ def learn_habits(
     lesson = Lesson(
         context,
         pace.stretches,
-        is_ordinary,
+        may_teach,
         is_vouched,
         pace.is_typical,
         for_own_rows,
-        bool(is_trusted[is_ordinary].all()),
+        bool(is_trusted[may_teach].all()),
     )
     habits, signals = kind.fit(timeline.windows, lesson)
     is_suspect = habits.suspects(timeline.windows, lesson, signals) & ~is_trusted
-    if is_suspect.any() and (is_ordinary & ~is_suspect & pace.is_typical).sum() > _FEWEST_ROWS:
-        habits, signals = kind.fit(timeline.windows, lesson._replace(may_teach=is_ordinary & ~is_suspect))
+    if is_suspect.any() and (may_teach & ~is_suspect & pace.is_typical).sum() > _FEWEST_ROWS:
+        habits, signals = kind.fit(timeline.windows, lesson._replace(may_teach=may_teach & ~is_suspect))
         is_suspect |= habits.suspects(timeline.windows, lesson, signals) & ~is_trusted
-    if (is_ordinary & ~is_suspect & pace.is_typical).sum() <= _FEWEST_ROWS:
+    if (may_teach & ~is_suspect & pace.is_typical).sum() <= _FEWEST_ROWS:
         is_suspect[:] = False
     fitted = FittedTimeline(timeline.clock, timeline.numbers, timeline.windows, habits)
     return fitted, Pace(pace.stretches, pace.machines, pace.is_typical, is_suspect, signals)

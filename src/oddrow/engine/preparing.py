@@ -35,7 +35,7 @@ def decide_schema(sample: Sample, request: FitRequest, for_own_rows: bool, settl
             f"got {is_ordinary.sum()} among {counted(len(is_ordinary), 'sample')}"
         )
     # A scored file beside its original repeats it, and would make every identifier look like a category.
-    is_original = is_ordinary & ~sample.about["is_echo"].to_numpy()
+    is_original = is_ordinary & ~sample.about["is_echo"].to_numpy() & ~sample.is_left_out
     is_deciding = is_original if is_original.sum() > 1 else is_ordinary
     return infer_schema(_surveys(sample, request, is_deciding, for_own_rows), sample.has_names, settled)
 
@@ -59,17 +59,30 @@ def prepare(
     if len(rows) < 2 or hashes[rows[0]] == hashes[rows[-1]]:
         raise InputError("every column is constant in the training rows, so there is nothing to learn")
     ordinary, labelled = features.T[:, rows].T, features[anomalies]
+    is_left_out = sample.is_left_out[rows] & (status[rows] == UNLABELLED)
     _warn_of_giveaways(schema, ordinary, labelled)
     is_noise, pairs = find_noise(schema, ordinary, labelled), find_pairs(schema, ordinary)
-    job = Job(request.recipe, schema, ordinary, status[rows] == NORMAL, labelled, is_noise, pairs, request.verbose)
+    job = Job(
+        request.recipe,
+        schema,
+        ordinary,
+        status[rows] == NORMAL,
+        is_left_out,
+        labelled,
+        is_noise,
+        pairs,
+        request.verbose,
+    )
+    job = replace(job, is_screened=bool(sample.about["margin"].is_finite().any()))
     if timeline is None:
         return job
     if context is None:
         return _in_time(job, timeline, Pace.of(timeline, timeline.bare_context(sample.rows[rows])))
-    is_trusted, is_vouched = (np.r_[mask, np.zeros(len(anomalies), bool)] for mask in (job.is_trusted, job.is_feedback))
+    masks = job.is_trusted, job.is_feedback, ~is_left_out
+    is_trusted, is_vouched, may_teach = (np.r_[mask, np.zeros(len(anomalies), bool)] for mask in masks)
     is_ordinary = np.arange(len(is_trusted)) < len(rows)
     fitted, pace = learn_habits(
-        timeline, context[np.r_[rows, anomalies]], is_ordinary, is_trusted, is_vouched, for_own_rows
+        timeline, context[np.r_[rows, anomalies]], may_teach, is_trusted, is_vouched, for_own_rows
     )
     return replace(
         _in_time(job, timeline, pace.of_rows(is_ordinary), has_signals=True),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from oddrow.columns.roles import CHOICES
 from oddrow.context.choosing import AUTO
 from oddrow.errors import InputError, listed, option, quoted, refuse_unless
+from oddrow.files import PathLike
 from oddrow.methods.base import Recipe
 from oddrow.methods.registry import METHODS
 from oddrow.model.calibration import USUAL_RATE, check_rate
+from oddrow.model.fitted import FittedModel
 from oddrow.tables.labels import LabelRule, several
 
 _OTHER_LABELS = ("unlabelled", "anomaly")
@@ -31,6 +34,7 @@ class FitRequest:
     verbose: bool = True
     time: str | None = None  # a column, or "auto"; with None each row is judged by itself
     by: tuple[str, ...] | Literal["auto"] = AUTO
+    verdicts: PathLike | None = None  # the file that the fit's teacher read
 
     def __post_init__(self) -> None:
         if self.time is None and self.by not in (AUTO, ()):
@@ -57,6 +61,7 @@ class FitRequest:
         verbose: bool,
         time: object,
         by: Any,
+        verdicts: PathLike | None,
         **of_recipe: Any,
     ) -> Self:
         """From an estimator's parameters."""
@@ -74,7 +79,18 @@ class FitRequest:
             verbose,
             None if time is None else str(time),
             AUTO if by is None or (isinstance(by, str) and by == AUTO) else tuple(map(str, several(by))),
+            verdicts,
         )
+
+    @classmethod
+    def repeating(cls, model: FittedModel, verdicts: PathLike | None) -> Self:
+        """That which made the model, at its present rate. An old model does not record every setting."""
+        usual = cls(model.method, METHODS[model.method].recipe()).settings()
+        settings = usual | model.training.parameters(usual)
+        if model.timeline is None:
+            settings |= {"time": None, "by": AUTO}
+        settings.update(false_alarm_rate=model.false_alarm_rate, verdicts=verdicts)
+        return cls.of_settings(model.method, **settings)
 
     def settings(self) -> dict[str, Any]:
         """As JSON, what `of_settings` makes this very request from."""
@@ -89,6 +105,7 @@ class FitRequest:
             "verbose": self.verbose,
             "time": self.time,
             "by": self.by,
+            "verdicts": None if self.verdicts is None else Path(self.verdicts).name,  # a model tells of no folder
         }
         return json.loads(json.dumps(settings | asdict(self.recipe), default=_as_json, sort_keys=True))
 

@@ -13,7 +13,7 @@ from oddrow.engine.scoring import Scored
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.joining import Columns
 from oddrow.tables.json_types import JsonTypes
-from oddrow.tables.names import DETAILS, MODEL_ID, free_name, free_result_names
+from oddrow.tables.names import DETAILS, MARKS, MODEL_ID, free_name, free_result_names
 from oddrow.tables.writing import Writer
 
 Explained = Literal["none", "flagged", "all"]
@@ -29,11 +29,15 @@ class Additions:
     model_id: str | None = None  # with one, they are for programs, and reasons come as data too
 
     @classmethod
-    def after(cls, names: Sequence[str], explained: Explained, model_id: str | None = None) -> Self:
+    def after(
+        cls, names: Sequence[str], explained: Explained, model_id: str | None = None, has_marks: bool = False
+    ) -> Self:
         types = [pl.Float64(), pl.Float64(), pl.Boolean()] + ([] if explained == "none" else [pl.String()])
         schema = pl.Schema(zip(free_result_names(names), types, strict=False))
         if model_id is not None:
             schema.update({free_name(DETAILS, names): details.DETAILS, free_name(MODEL_ID, names): pl.String()})
+        if has_marks:
+            schema.update({free_name(name, names): pl.String() for name in MARKS})
         return cls(schema, explained, model_id)
 
     def incidents(self, frame: pl.DataFrame, numbers: np.ndarray) -> pl.Series:
@@ -53,7 +57,7 @@ class Additions:
                 details.reason_details(model, scored, wanted),
                 pl.repeat(self.model_id, len(wanted), eager=True),
             ]
-        return pl.DataFrame(dict(zip(self.schema, columns, strict=True)))
+        return pl.DataFrame(dict(zip(self.schema, [*columns, *(scored.marks or ())], strict=True)))
 
 
 @dataclass(frozen=True)

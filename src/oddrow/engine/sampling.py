@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,12 +25,19 @@ _FEW_CONFIRMED = 1000  # so few confirmed normal rows are feedback, and each one
 _MOST_LABELS = 1000
 
 
+class Advice(NamedTuple):
+    """On each row of a chunk."""
+
+    statuses: np.ndarray | int = UNLABELLED  # any other overrules the table's own label
+    margins: np.ndarray | float = -np.inf  # how far over an earlier model's threshold the row scores
+
+
 @dataclass(frozen=True)
 class Sample:
     """Every row draws a random key and the smallest keys stay, so samples of parts merge into one of the whole.
 
-    `about` has, for each row: key, status, source, line, whether its file `has_labels`, and whether
-    it `is_echo`, a row that Oddrow wrote.
+    `about` has, for each row: key, status, margin, source, line, whether its file `has_labels`, and
+    whether it `is_echo`, a row that Oddrow wrote.
     """
 
     rows: pl.DataFrame
@@ -43,26 +51,27 @@ class Sample:
     declared: dict[str, Declared]
     context: np.ndarray | None  # of each row, if the chunks had any
     cutoffs: tuple[float, float, float] = (1.0, 1.0, 1.0)  # by status: no larger key can still get in
+    taught_kinds: tuple[str, ...] = ()  # of the anomalies that a teacher added
 
     @classmethod
-    def of(cls, chunk: Chunk, request: FitRequest) -> Sample:
+    def of(cls, chunk: Chunk, request: FitRequest, advice: Advice) -> Sample:
         """All rows of one chunk. A row's key follows from its position, however the table is cut into chunks."""
         rows, labels = chunk.values, chunk.labels(request.label_column)
         if label_column := chunk.find(request.label_column):
             rows = rows.drop(label_column)
         status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
-        is_echo = echoes_among(chunk.values)
-        about = pl.DataFrame({"key": _keys(chunk, request.seed), "status": status, "is_echo": is_echo}).with_columns(
-            source=pl.lit(chunk.where, pl.Categorical),
-            line=pl.Series(chunk.lines, dtype=pl.Int64),
+        status = np.where(np.equal(advice.statuses, UNLABELLED), status, advice.statuses)
+        about = _about(_keys(chunk, request.seed), status, chunk.where, chunk.lines).with_columns(
+            margin=np.broadcast_to(advice.margins, len(status)),
+            is_echo=echoes_among(chunk.values),
             has_labels=labels is not None,
         )
-        is_counted = pl.Series((status != ANOMALY) & ~is_echo)
+        is_counted = pl.Series((status != ANOMALY) & ~_is_left_out(about)) & ~about["is_echo"]
         declared = in_schema(chunk.frame.schema) | dict(chunk.declared)
         return cls(
             rows,
             about,
-            totals=Counter(dict(enumerate(np.bincount(status).tolist()))),
+            totals=_totals(status),
             labels=Counter({} if labels is None else dict(commonest(count_values(labels), _MOST_LABELS).rows())),
             counts={name: count_values(rows[name].filter(is_counted)) for name in _countable(rows, request, declared)},
             has_names=chunk.has_names,
@@ -85,8 +94,17 @@ class Sample:
     def capacity(self) -> int:
         return max(_FEWEST_ROWS, min(MOST_ROWS, MOST_CELLS // max(self.rows.width, 1)))
 
+    @property
+    def is_left_out(self) -> np.ndarray:
+        """Rows that an earlier model flags, and that nobody has judged. They teach nothing."""
+        return _is_left_out(self.about)
+
     def place(self, row: int) -> str:
         return f"{self.about['source'][row]} {self.about['line'][row]:,}"
+
+    def as_chunk(self) -> Chunk:
+        lines = self.about["line"].to_numpy()
+        return Chunk(self.rows, self.rows, "", lines, is_sparse=True, has_names=self.has_names, context=self.context)
 
     def below(self, cutoffs: tuple[float, float, float]) -> Sample:
         keep = self.about["key"].to_numpy() <= np.array(cutoffs)[self.about["status"].to_numpy()]
@@ -95,6 +113,30 @@ class Sample:
     def of_rows(self, rows: np.ndarray) -> Sample:
         context = None if self.context is None else self.context[rows]
         return replace(self, rows=_compact(self.rows[rows]), about=self.about[rows], context=context)
+
+    def without(self, is_dropped: np.ndarray) -> Sample:
+        """As if the table had lacked these rows. An unlabelled one stands for those that were not sampled."""
+        dropped = _totals(self.about["status"].to_numpy()[is_dropped])
+        dropped[UNLABELLED] = int(dropped[UNLABELLED] / self.share)
+        return replace(self.of_rows(np.flatnonzero(~is_dropped)), totals=self.totals - dropped)
+
+    def with_about(self, **columns: np.ndarray) -> Sample:
+        about = self.about.with_columns(
+            pl.Series(name, cells, self.about[name].dtype) for name, cells in columns.items()
+        )
+        totals = self.totals + _totals(about["status"].to_numpy()) - _totals(self.about["status"].to_numpy())
+        return replace(self, about=about, totals=totals)
+
+    def with_rows(self, rows: pl.DataFrame, status: np.ndarray, context: np.ndarray | None, where: str) -> Sample:
+        """And these labelled ones, from outside the table."""
+        about = _about(np.zeros(len(status)), status, where, np.arange(len(status)) + 1)
+        return replace(
+            self,
+            rows=pl.concat([self.rows, rows], how="vertical_relaxed"),
+            about=pl.concat([self.about, about]),
+            totals=self.totals + _totals(status),
+            context=None if context is None else np.concatenate([self.context, context]),
+        )
 
     def trimmed(self) -> Sample:
         keys, status = self.about["key"].to_numpy(), self.about["status"].to_numpy()
@@ -106,6 +148,24 @@ class Sample:
         confirmed = max(ordinary, cutoff(status == NORMAL, _FEW_CONFIRMED, self.cutoffs[NORMAL]))
         anomalies = cutoff(status == ANOMALY, min(MOST_ANOMALIES, self.capacity), self.cutoffs[ANOMALY])
         return self.below((ordinary, confirmed, anomalies))
+
+
+def _about(keys: np.ndarray, status: np.ndarray, where: str, lines: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame({"key": keys, "status": status.astype(np.int8)}).with_columns(
+        margin=-np.inf,
+        source=pl.lit(where, pl.Categorical),
+        line=pl.Series(lines, dtype=pl.Int64),
+        has_labels=False,
+        is_echo=False,
+    )
+
+
+def _totals(status: np.ndarray) -> Counter[int]:
+    return Counter(dict(enumerate(np.bincount(status).tolist())))
+
+
+def _is_left_out(about: pl.DataFrame) -> np.ndarray:
+    return ((about["status"] == UNLABELLED) & (about["margin"] > 0)).to_numpy()
 
 
 def merge(samples: Iterable[Sample]) -> Sample | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,21 @@ def encoded(schema: Schema, chunk: Chunk) -> tuple[list[pl.Series], np.ndarray]:
     return selected, schema.encode(selected, chunk.place)
 
 
+def features_of(model: FittedModel, chunk: Chunk) -> tuple[list[pl.Series], np.ndarray]:
+    """As `encoded`, with any signals first."""
+    selected, features = encoded(model.schema, chunk)
+    if model.timeline is None:
+        return selected, features
+    return selected, with_signals(model.timeline.signals(chunk.context), features)
+
+
+class Marks(NamedTuple):
+    """What a user's verdicts and rules say of each row; null where they say nothing."""
+
+    verdicts: pl.Series
+    silenced_by: pl.Series
+
+
 @dataclass(frozen=True)
 class Scored:
     chunk: Chunk
@@ -42,19 +57,29 @@ class Scored:
     scores: np.ndarray
     flagged: np.ndarray
     repeats: dict[int, str]  # the reason of each row that was entered twice
+    marks: Marks | None = None
     _found: dict[bytes, tuple[list[list[Reason]], np.ndarray]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, model: FittedModel, chunk: Chunk, known_scores: np.ndarray | None = None) -> Self:
-        selected, features = encoded(model.schema, chunk)
-        if model.timeline is not None:
-            features = with_signals(model.timeline.signals(chunk.context), features)
+        selected, features = features_of(model, chunk)
         repeats = {} if model.repeats is None else model.repeats.among(chunk.values)
         if (scores := known_scores) is None:
             scores = model.scores(features)
             if repeats:
                 scores[list(repeats)] = model.scorer.raised_as_errors(scores[list(repeats)])
         return cls(chunk, selected, features, scores, scores > model.threshold, repeats)
+
+    @property
+    def is_silenced(self) -> np.ndarray:
+        return self.marks.silenced_by.is_not_null().to_numpy() if self.marks else np.zeros_like(self.flagged)
+
+    @property
+    def is_confirmed(self) -> np.ndarray:
+        """As an anomaly."""
+        return (
+            self.flagged & self.marks.verdicts.is_not_null().to_numpy() if self.marks else np.zeros_like(self.flagged)
+        )
 
     def reasons(self, model: FittedModel, rows: np.ndarray) -> tuple[list[list[Reason]], np.ndarray]:
         """Lists of reasons, and which of them each of the rows has."""

@@ -1,6 +1,6 @@
 """A fitted model, whatever its method."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +13,12 @@ from oddrow.context.timeline import FittedTimeline
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.calibration import Calibration
 from oddrow.model.explainer import Explainer
-from oddrow.model.reasons import LIKE_LABELLED, TOGETHER, Reason, blame_of, find_reasons
+from oddrow.model.reasons import LIKE_EARLIER_ALARMS, LIKE_LABELLED, TOGETHER, Reason, blame_of, find_reasons
 from oddrow.model.repeats import Repeats
 from oddrow.model.scorer import Scorer, out_of_fold
 from oddrow.tables.source import Dialect
+
+FLAGGED_BEFORE = "flagged by the model before"  # as a kind of anomaly, in a refit
 
 
 class Training(msgspec.Struct, frozen=True):
@@ -34,6 +36,11 @@ class Training(msgspec.Struct, frozen=True):
     @property
     def label_column(self) -> str | None:
         return self.settings.get("label_column")
+
+    def parameters(self, known: Container[str]) -> dict[str, Any]:
+        """Those of the settings, as an estimator takes them."""
+        chosen = {name: value for name, value in self.settings.items() if name in known}
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in chosen.items()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +129,7 @@ class FittedModel:
             lambda at: selected[at].gather(distinct).to_list(),
         )
         if self.training.anomalies:
+            like = LIKE_EARLIER_ALARMS if FLAGGED_BEFORE in self.training.anomaly_kinds else LIKE_LABELLED
             for row in np.flatnonzero(self.scorer.measure(self.scorer.params.likeness, features) > 0):
-                found[row].append(LIKE_LABELLED)
+                found[row].append(like)
         return found, copies

@@ -39,6 +39,7 @@ class Reason(NamedTuple):
 
 
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")
+LIKE_EARLIER_ALARMS = LIKE_LABELLED._replace(text="like earlier alarms")
 
 
 class _Told(NamedTuple):

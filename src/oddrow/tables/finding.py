@@ -15,7 +15,9 @@ from oddrow.files import PathLike
 _HOUSEKEEPING = re.compile(
     r"\.[^.].*|__macosx|thumbs\.db|desktop\.ini|_success|_(common_)?metadata|_temporary|_delta_log|_(started|committed)_.*"
 )
-_DOCUMENT = re.compile(r"(readme|licen[cs]e|copying|notice)(\.txt)?|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|oddrow)")
+_DOCUMENT = re.compile(
+    r"(readme|licen[cs]e|copying|notice)(\.txt)?|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|oddrow|verdicts)"
+)
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 

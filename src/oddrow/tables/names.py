@@ -10,7 +10,8 @@ from oddrow.tables.cells import tidy
 
 RESULT_NAMES = ("anomaly_score", "p_value", "is_anomaly", "reasons")
 DETAILS, MODEL_ID, INCIDENT = "reason_details", "oddrow_model_id", "incident"
-_FURTHER_RESULT = re.compile(rf"({DETAILS}|{MODEL_ID}|{INCIDENT})(_\d+)?")
+MARKS = "review_verdict", "silenced_by"
+_FURTHER_RESULT = re.compile(rf"({'|'.join([DETAILS, MODEL_ID, INCIDENT, *MARKS])})(_\d+)?")
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid"}
 MACHINE_WORDS = {
     "host",

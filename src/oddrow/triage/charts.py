@@ -11,6 +11,7 @@ from oddrow.model.fitted import FittedModel
 from oddrow.terminal import inert
 from oddrow.triage.evaluation import Curves
 from oddrow.triage.incidents import Incident
+from oddrow.triage.likeness import points_of
 from oddrow.triage.story import Course
 
 NORMAL, ODD, MUTED = "#4a7fb5", "#d1495b", "#6b7280"
@@ -42,11 +43,8 @@ def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.n
 
 
 def draw_map(ax: Axes, model: FittedModel, features: np.ndarray, flagged: np.ndarray) -> Axes:
-    reading = model.explainer.lens(model.scorer.own(features))
-    flags = np.zeros((len(features), model.explainer.lens.outcome_count), np.float32)
-    flags[np.arange(len(features)), reading.outcomes] = 1
     # The zero columns give a table of one feature its second direction.
-    points = np.c_[np.arcsinh(reading.numbers.T), flags, np.zeros((len(features), 2), np.float32)]
+    points = np.c_[points_of(model, features)[:, model.scorer.signal_count :], np.zeros((len(features), 2), np.float32)]
     points -= points.mean(axis=0)
     points = points @ principal_axes(np.r_[points, np.zeros_like(points[:1])], 2, np.random.default_rng(0))
     size = 18 if len(features) < 1000 else 7

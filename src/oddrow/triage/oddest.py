@@ -67,7 +67,7 @@ class Oddest:
 
     def add(self, model: FittedModel, scored: Scored) -> None:
         lowest = min(row.score for row in self._kept.values()) if len(self._kept) == self._room else -np.inf
-        candidates = np.flatnonzero(scored.scores >= lowest)
+        candidates = np.flatnonzero((scored.scores >= lowest) & ~scored.is_silenced)
         hashes = fingerprints(np.c_[scored.features[candidates], scored.scores[candidates]])
         keys, first, copies = np.unique(hashes, return_index=True, return_counts=True)
         best = np.lexsort((first, -scored.scores[candidates[first]]))

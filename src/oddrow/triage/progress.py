@@ -1,6 +1,5 @@
 """Where scoring has got to: the windows and the open incidents, and the file that carries them from run to run."""
 
-import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,7 +47,7 @@ class Progress:
                 f"records/{owner}/{name}": record.take(memory.slots, axis=1) for name, record in memory.records.items()
             }
         incidents = list(self.tracker.open.values())
-        facts = _Facts(_FORMAT, _digest(self.windows), self.state.rows, self.tracker.opened, incidents)
+        facts = _Facts(_FORMAT, self.windows.digest, self.state.rows, self.tracker.opened, incidents)
         text = msgspec.json.encode(facts).decode()
         header = json.dumps({"sha256": checksum(arrays, text), "facts": text})
         with replacing(path) as stream:
@@ -67,7 +66,7 @@ class Progress:
             raise InputError(f"{path} is not a state that Oddrow wrote, or is damaged") from error
         if not is_intact:
             raise InputError(f"{path} is damaged: its checksum does not match")
-        if (facts.format, facts.windows) != (_FORMAT, _digest(windows)):
+        if (facts.format, facts.windows) != (_FORMAT, windows.digest):
             raise InputError(f"{path} was written for other columns or windows than this model's; start a new state")
         state = State(facts.rows)
         for key, array in arrays.items():
@@ -79,10 +78,3 @@ class Progress:
             else:
                 state.memories[owner].records[name] = array
         return cls(windows, state, Tracker(facts.rows, facts.opened, {one.number: one for one in facts.incidents}))
-
-
-def _digest(windows: Windows) -> str:
-    """Of what the remembered numbers mean. A model fitted again on like rows can go on from the same state."""
-    fields = msgspec.structs.asdict(windows)
-    meaning = [type(windows).__name__, windows.keyed, windows.numbers, fields["spans"], fields.get("failure") is None]
-    return hashlib.sha256(msgspec.json.encode(meaning)).hexdigest()

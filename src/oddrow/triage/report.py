@@ -32,6 +32,7 @@ from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_
 from oddrow.triage.incidents import Incident, heading, offset_of
 from oddrow.triage.oddest import Oddest
 from oddrow.triage.story import Story
+from oddrow.triage.verdicts.entries import Verdicts
 from oddrow.version import __version__
 
 _TOP_ROWS, _MOST_COLUMNS, _MOST_FINDINGS, _MOST_KINDS = 100, 60, 30, 50
@@ -96,14 +97,22 @@ class Report:
 
     @classmethod
     def of(
-        cls, model: FittedModel, title: str, runner: Runner, rule: LabelRule, label: str | None, top: Top | None = None
+        cls,
+        model: FittedModel,
+        title: str,
+        runner: Runner,
+        rule: LabelRule,
+        label: str | None,
+        top: Top | None = None,
+        verdicts: Verdicts | None = None,
     ) -> Report:
         """With a timeline the table is read again, for the rows around each incident."""
         report, runner = (
             cls(model, title, None if label is None else Tally.for_model(model, rule)),
             followed(model, runner),
         )
-        for digest in score(model, runner, lambda scored: Digest.of(model, scored, label), top):
+        judged = (verdicts or Verdicts()).applied
+        for digest in score(model, runner, lambda scored: Digest.of(model, judged(scored), label), top):
             report.add(digest)
         if model.timeline is not None:
             report.story.finish(model.timeline, runner)

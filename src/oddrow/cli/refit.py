@@ -1,0 +1,23 @@
+"""`oddrow refit`."""
+
+from argparse import Namespace
+
+from oddrow.cli.inputs import open_model, open_table, runner_of
+from oddrow.model.saving import save_model
+from oddrow.terminal import note
+from oddrow.triage.changes import describe_changes
+from oddrow.triage.refitting import refit
+from oddrow.triage.verdicts.file import read_verdicts, remembered_file
+
+
+def run(options: Namespace) -> None:
+    old = open_model(options)
+    options.verdicts = options.verdicts or remembered_file(old, options.model)
+    verdicts = read_verdicts(options.verdicts)
+    with open_table(options, old, is_read_twice=True) as table:
+        runner = runner_of(options, table)
+        new = refit(old, runner, verdicts)
+        changes = describe_changes(old, new, runner, verdicts)
+    save_model(new, options.output)
+    for line in [*changes, table.closing(f"Saved {options.output}.")]:
+        note(line)

@@ -1,0 +1,66 @@
+"""From rows that a user has judged to an entry of the verdict file."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from oddrow.context.windows import Context
+from oddrow.model.fitted import FittedModel
+from oddrow.tables.names import earlier_results
+from oddrow.triage.verdicts.entries import Entry, Kind, packed
+from oddrow.triage.verdicts.identity import RowIndex
+
+_WRITTEN_ROWS = 10  # about as many labels as a kind of anomaly needs
+_DIGITS = 5  # of a measure
+
+
+def own_columns(model: FittedModel, values: pl.DataFrame) -> tuple[str, ...]:
+    """Those that say which row this is, and not what anyone made of it."""
+    added = {*earlier_results(values.columns), model.training.label_column}
+    return tuple(name for name in values.columns if name not in added)
+
+
+def verdict_on(
+    model: FittedModel, index: RowIndex, rows: np.ndarray, context: Context | None, kind: Kind, about: str, note: str
+) -> Entry:
+    """`context` is that of these `rows`."""
+    columns = own_columns(model, index.values)
+    distinct, which = index.distinct(columns)
+    chosen = representatives(len(rows), context, _WRITTEN_ROWS)
+    chosen = chosen[np.sort(np.unique(which[rows[chosen]], return_index=True)[1])]
+    is_unwritten = np.zeros(len(distinct), bool)
+    is_unwritten[which[rows]] = True
+    is_unwritten[which[rows[chosen]]] = False
+    cells = index.values[rows[chosen]][:, [index.values.get_column_index(name) for name in columns]]
+    measures = [] if context is None else context["measures"][chosen].tolist()
+    return Entry(
+        kind,
+        about,
+        note,
+        _now(),
+        columns=columns,
+        rows=[[cell or "" for cell in row] for row in cells.cast(pl.String).rows()],
+        windows=model.timeline.windows.digest if model.timeline else "",
+        measures=[[float(f"{one:.{_DIGITS}g}") if np.isfinite(one) else None for one in row] for row in measures],
+        more_rows=packed(distinct[is_unwritten]),
+    )
+
+
+def rule_on(cells: Mapping[str, str], days: float | None = None, note: str = "") -> Entry:
+    until = None if days is None else _now() + timedelta(days=days)
+    return Entry("expected", note=note, made=_now(), where=dict(cells), until=until)
+
+
+def representatives(count: int, context: Context | None, wanted: int) -> np.ndarray:
+    """About so many of the rows, evenly spaced. In time also those where a measure peaks, as a pardon goes that far."""
+    spaced = np.linspace(0, count - 1, min(count, wanted)).astype(int)
+    if context is None:
+        return spaced
+    peaks = np.nan_to_num(context["measures"]).argmax(axis=0)
+    return np.union1d(spaced, peaks[: 2 * wanted])
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
