@@ -10,6 +10,7 @@ from sys import stdin
 from tempfile import TemporaryDirectory
 
 from oddrow.engine.runners import Local, Runner
+from oddrow.errors import counted
 from oddrow.files import check_output
 from oddrow.model.fitted import FittedModel
 from oddrow.model.saving import load_model
@@ -71,3 +72,9 @@ def runner_of(options: Namespace, table: FileTable, shows_progress: bool = True)
 
         return OnScheduler(table, address, folder=Path(options.output or table.files[0].path).resolve().parent)
     return Local(table, shows_progress and not table.is_live)
+
+
+def title_of(table: FileTable) -> str:
+    """For a page, which keeps no folders."""
+    others = len(table.sources) - 1
+    return Path(table.sources[0].name).name + (f" and {counted(others, 'more file')}" if others else "")

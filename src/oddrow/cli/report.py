@@ -1,10 +1,9 @@
 """`oddrow report`."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from oddrow.cli.describe import warn_of_shortfall
-from oddrow.cli.inputs import open_model, open_table, runner_of
+from oddrow.cli.inputs import open_model, open_table, runner_of, title_of
 from oddrow.cli.requests import label_column, label_rule, top_of
 from oddrow.errors import InputError, counted, warn
 from oddrow.terminal import note
@@ -16,9 +15,7 @@ def run(options: Namespace) -> None:
     model, top, rule = open_model(options), top_of(options), label_rule(options)
     verdicts = read_verdicts(options.verdicts)
     with open_table(options, model, is_read_twice=top is not None or model.timeline is not None) as table:
-        label = label_column(options, table)
-        others = len(table.sources) - 1
-        title = Path(table.sources[0].name).name + (f" and {counted(others, 'more file')}" if others else "")
+        label, title = label_column(options, table), title_of(table)
         warn_of_shortfall(model, top)
         report = Report.of(model, title, runner_of(options, table), rule, label, top, verdicts)
     if not report.drift.rows:

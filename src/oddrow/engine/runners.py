@@ -92,6 +92,7 @@ class Local:
     table: Table
     shows_progress: bool = False
     folder: Path | None = None
+    watch: Callable[[str, int], None] = lambda title, rows: None  # is told how far each reading has come
 
     def each[Result](self, work: Work[Result], title: str = "") -> Iterator[Result]:
         chunks = self._watched(title)
@@ -109,3 +110,4 @@ class Local:
                 yield chunk
                 rows += chunk.frame.height
                 advance(0, f"{rows:,} rows")
+                self.watch(title, rows)

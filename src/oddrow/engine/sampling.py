@@ -112,7 +112,7 @@ class Sample:
 
     def of_rows(self, rows: np.ndarray) -> Sample:
         context = None if self.context is None else self.context[rows]
-        return replace(self, rows=_compact(self.rows[rows]), about=self.about[rows], context=context)
+        return replace(self, rows=compact(self.rows[rows]), about=self.about[rows], context=context)
 
     def without(self, is_dropped: np.ndarray) -> Sample:
         """As if the table had lacked these rows. An unlabelled one stands for those that were not sampled."""
@@ -202,10 +202,10 @@ def _joined(samples: list[Sample]) -> Sample:
 
 def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
     total = pl.concat(counts).group_by("value").sum()
-    return _compact(commonest(total, 2 * MOST_VALUES)) if total.height > 2 * MOST_VALUES else _compact(total)
+    return compact(commonest(total, 2 * MOST_VALUES)) if total.height > 2 * MOST_VALUES else compact(total)
 
 
-def _compact(frame: pl.DataFrame) -> pl.DataFrame:
+def compact(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy that owns its text: a filtered frame would keep every buffer of the chunks that it came from."""
     return frame.with_columns(pl.col(pl.String) + "")
 

@@ -92,6 +92,17 @@ def read(path: PathLike) -> Contents:
     return Contents(header["format"], arrays, facts)
 
 
+def is_model(path: PathLike) -> bool:
+    """By its name or by its header. It may still be damaged."""
+    if not Path(path).is_file() or Path(path).suffix == ".oddrow":
+        return Path(path).suffix == ".oddrow"
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return "oddrow" in (file.metadata() or {})
+    except safetensors.SafetensorError, OSError:
+        return False
+
+
 def unpacked(path: PathLike, key: str) -> tuple[Any, dict[str, np.ndarray]]:
     """The JSON under one key of a safetensors file's metadata, and its arrays. Nothing is checked."""
     with safetensors.safe_open(path, "numpy") as file:

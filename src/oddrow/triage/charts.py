@@ -1,25 +1,15 @@
-"""The charts of the report and of the public plots. Each function draws on Matplotlib axes and returns them."""
+"""The report's pictures of a whole table, which are also the public plots. Each draws on axes and returns them."""
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from oddrow.columns.instants import DAY
 from oddrow.maths.clustering import principal_axes
 from oddrow.model.fitted import FittedModel
-from oddrow.terminal import inert
 from oddrow.triage.evaluation import Curves
-from oddrow.triage.incidents import Incident
 from oddrow.triage.likeness import points_of
-from oddrow.triage.story import Course
 
 NORMAL, ODD, MUTED = "#4a7fb5", "#d1495b", "#6b7280"
 MAP_ROWS = 4000  # of each verdict
-
-_MARKED = 5  # incidents on the timeline, each on a line of its own
-_LONGEST_TITLE = 28  # characters
-_LAST_DAY = 2_000_000  # from 1970
 
 
 def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.ndarray, threshold: float) -> Axes:
@@ -62,54 +52,6 @@ def draw_map(ax: Axes, model: FittedModel, features: np.ndarray, flagged: np.nda
     ax.set(xticks=[], yticks=[])
     ax.legend(frameon=False, markerscale=1.5)
     return tidied(ax, "first principal direction", "second")
-
-
-def draw_timeline(ax: Axes, activity: pl.DataFrame, incidents: list[Incident], offset: float) -> Axes:
-    """`activity` has the `rows` and the `flagged` ones in each stretch of time from `start` to `end`."""
-    starts, ends = (_dates(activity[name].to_numpy() + offset) for name in ("start", "end"))
-    for name, colour, label in (("rows", NORMAL, "all rows"), ("flagged", ODD, "flagged")):
-        ax.bar(starts, activity[name], ends - starts, align="edge", color=colour, label=label, linewidth=0)
-    tallest = max(activity["rows"].to_numpy().max(), 2)
-    ax.set(yscale="log", ylim=(0.7, tallest**1.7), xlim=(starts.min(), ends.max()))
-    for incident in incidents[:_MARKED]:
-        if incident.start is not None and incident.end is not None:
-            height = 1.03 - 0.07 * incident.number
-            stretch = _dates(np.array([incident.start, incident.end]) + offset)
-            ax.plot(stretch, [height] * 2, "|-", color=ODD, markersize=4, transform=ax.get_xaxis_transform())
-            ax.annotate(
-                str(incident.number),
-                (stretch[0], height),
-                (-3, 0),
-                ax.get_xaxis_transform(),
-                "offset points",
-                ha="right",
-                va="center",
-                fontsize=8,
-            )
-    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.98), borderpad=0)
-    return _dated(ax, "rows")
-
-
-def draw_course(ax: Axes, course: Course, offset: float) -> Axes:
-    """What was most unusual in an incident, before, during and after it."""
-    dates, trace = _dates(course.times + offset), course.trace
-    ax.fill_between(dates, trace.low, trace.high, color=NORMAL, alpha=0.15, linewidth=0, label="usual range")
-    ax.plot(dates, trace.values, color=NORMAL, linewidth=0.8, marker=".", markersize=2)
-    ax.scatter(dates[course.is_inside], trace.values[course.is_inside], 9, ODD, label="during the incident", zorder=3)
-    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.98), borderpad=0)
-    return _dated(ax, inert(trace.title)[:_LONGEST_TITLE])
-
-
-def _dates(seconds: np.ndarray) -> np.ndarray:
-    """As Matplotlib counts them, within the years that it can show."""
-    return np.clip(seconds / DAY, 0, _LAST_DAY)
-
-
-def _dated(ax: Axes, up: str) -> Axes:
-    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
-    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    tidied(ax, "", up).yaxis.label.set_parse_math(False)  # a column's name is text, even with dollars in it
-    return ax
 
 
 def draw_roc(ax: Axes, curves: Curves) -> Axes:

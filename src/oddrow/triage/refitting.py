@@ -28,7 +28,10 @@ from oddrow.triage.verdicts.teaching import FromVerdicts
 _MOST_FLAGGED = 0.5
 _NEARLY_FLAGGED = 0.3  # of the rows that pass, by score; the others are too plain to belong to an attack
 _CROWDED = 0.5  # the share of a row's neighbours that are flagged
-_MOST_IN_TAIL = 1.5  # times the false alarms that are expected; drift adds some
+# Flagged rows that are taken for false alarms, in times the expected number. Drift adds some. Those from a crowd
+# are too few for the threshold to come to lie among them.
+_ALONE_IN_TAIL, _CROWDED_IN_TAIL = 1.5, 0.5
+_BEYOND_DRIFT = 4.0  # times the false-alarm rate, as a share of the rows
 _LESSON_ROWS = 1000  # of the crowds; more teach no more
 _SAME_KIND = 0.8  # the cosine between two rows' directions
 _PARDONS = 500  # confirmed rows that a crowd's are held against
@@ -66,10 +69,14 @@ class _Predecessor(FromVerdicts):
         self._check_share(features, is_flagged, is_open | (status == NORMAL))
 
         is_crowded = self._crowded(features, margins, is_open)
-        is_dropped = sample.is_left_out | is_crowded
+        # A small crowd may be the front of a drift, and the model must be able to follow that.
+        is_attack = (is_flagged & is_crowded).mean() >= _BEYOND_DRIFT * self.old.calibration.rate_that_holds
+        is_dropped = sample.is_left_out | (is_crowded & is_attack)
         kept = int((~is_dropped & (status != ANOMALY)).sum())
-        is_dropped[self._normal_tail(margins, is_flagged & ~is_crowded, kept)] = False
-        lesson = self._lesson(features, is_flagged & is_crowded, status == NORMAL)
+        is_dropped[self._mildest(margins, is_flagged & ~is_crowded, _ALONE_IN_TAIL * kept)] = False
+        if not is_attack:
+            is_dropped[self._mildest(margins, is_flagged & is_crowded, _CROWDED_IN_TAIL * kept)] = False
+        lesson = self._lesson(features, is_flagged & is_crowded & is_attack, status == NORMAL)
         status[lesson], is_dropped[lesson] = ANOMALY, False
         sample = sample.with_about(status=status).without(is_dropped)
         return replace(sample, taught_kinds=(*sample.taught_kinds, *[FLAGGED_BEFORE] * bool(len(lesson))))
@@ -93,10 +100,10 @@ class _Predecessor(FromVerdicts):
             is_crowded[doubtful] = marked_neighbours(self.old, features, is_flagged, doubtful) >= _CROWDED
         return is_crowded
 
-    def _normal_tail(self, margins: np.ndarray, is_alone: np.ndarray, kept: int) -> np.ndarray:
-        """The flagged rows that are taken for false alarms. They teach nothing, but count for the threshold."""
-        rate, rows = self.old.calibration.rate_that_holds, np.flatnonzero(is_alone)
-        return rows[np.argsort(margins[rows], kind="stable")[: round(_MOST_IN_TAIL * kept * rate / (1 - rate))]]
+    def _mildest(self, margins: np.ndarray, among: np.ndarray, rows: float) -> np.ndarray:
+        """At most as many as the false alarms of so many `rows`. They teach nothing, but count for the threshold."""
+        rate, found = self.old.calibration.rate_that_holds, np.flatnonzero(among)
+        return found[np.argsort(margins[found], kind="stable")[: round(rows * rate / (1 - rate))]]
 
     def _lesson(self, features: np.ndarray, is_in_crowd: np.ndarray, is_confirmed: np.ndarray) -> np.ndarray:
         """Rows of the crowds, to be learnt as anomalies, but for those that are like a row confirmed as normal.
@@ -104,7 +111,9 @@ class _Predecessor(FromVerdicts):
         In time, signals keep finding an attack, and such a lesson would only unsettle the threshold.
         """
         rows, rng = np.flatnonzero(is_in_crowd), np.random.default_rng(0)
-        if self.old.timeline is not None or len(rows) < self.old.calibration.rate_that_holds * len(features):
+        if self.old.timeline is not None or len(rows) < _BEYOND_DRIFT * self.old.calibration.rate_that_holds * len(
+            features
+        ):
             return rows[:0]
         rows = rng.permutation(rows)[:_LESSON_ROWS]
         if not is_confirmed.any():

@@ -6,38 +6,33 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddrow.columns.amounts import length_of_time
 from oddrow.engine.drift import Drift
 from oddrow.engine.runners import Runner
 from oddrow.engine.scoring import Scored, followed, score
 from oddrow.engine.top import Top
 from oddrow.files import PathLike, replacing
-from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.labels import LabelRule
-from oddrow.terminal import inert
 from oddrow.triage import charts
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.evaluation import Tally, labels_in
 from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_of
-from oddrow.triage.incidents import Incident, heading, offset_of
+from oddrow.triage.graphs import MARKED_INCIDENTS, course_graph, timeline_graph
+from oddrow.triage.incidents import heading
 from oddrow.triage.oddest import Oddest
+from oddrow.triage.rendering import rendered
 from oddrow.triage.story import Story
 from oddrow.triage.verdicts.entries import Verdicts
-from oddrow.version import __version__
 
 _TOP_ROWS, _MOST_COLUMNS, _MOST_FINDINGS, _MOST_KINDS = 100, 60, 30, 50
-_CELL_LENGTH = 80
-_HALF, _WIDE = (5.2, 3.3), (9.5, 2.4)  # pictures, in inches
+_PICTURE_INCHES = 5.2, 3.3
 
 
 class Digest(NamedTuple):
@@ -120,32 +115,22 @@ class Report:
 
     def save(self, path: PathLike, is_top: bool = False) -> None:
         """With `is_top`, the rows were flagged by rank, and not by the model's threshold."""
-        folder = files("oddrow.triage")
-        script, style, template = (
-            folder.joinpath(f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
-        )
-        environment = jinja2.Environment(
-            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        environment.filters |= {
-            "count": "{:,}".format,
-            "percent": percent,
-            "text": _as_text,
-            "duration": length_of_time,
-        }
-        environment.filters["file_name"] = lambda path: Path(path).name  # a page that is shared keeps no folders
+        script = files("oddrow.triage").joinpath("templates/report.js").read_text("utf-8")
+        bars, charted = self.story.activity.bars, self.story.charted
+        gravest = [incident for incident, _ in charted]
         findings, rows = self.findings.ranked(), self.oddest.rows
         has_curves = self.tally is not None and self.tally.has_both_classes
-        page = environment.from_string(template).render(
+        page = rendered(
+            "oddrow.triage",
+            "report.html",
             report=self,
-            version=__version__,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            style=style,
             summary=self.drift.describe(self.model, "over the model's threshold" if is_top else "flagged"),
             findings=[(title_of(self.model, finding), finding) for finding in findings[:_MOST_FINDINGS]],
             finding_count=len(findings),
-            incidents=self._incidents(),
+            timeline=timeline_graph(self.model, bars, gravest[:MARKED_INCIDENTS]) if bars.height else None,
+            incidents=[(one, heading(self.model, one), course_graph(self.model, course)) for one, course in charted],
             rows=rows,
             columns=list(dict.fromkeys(name for row in rows for name in row.cells))[:_MOST_COLUMNS],
             has_one_source=len({row.source for row in rows}) == 1,
@@ -154,18 +139,7 @@ class Report:
             pictures=self._pictures(self._lowest_flagged if is_top else self.model.threshold, has_curves),
         )
         with replacing(path) as stream:
-            stream.write(page.encode(errors="backslashreplace"))
-
-    def _incidents(self) -> list[tuple[Incident, str, str]]:
-        """The gravest, each with its heading and its chart."""
-        return [
-            (
-                incident,
-                heading(self.model, incident),
-                _picture(charts.draw_course, course, offset_of(self.model), size=_WIDE),
-            )
-            for incident, course in self.story.charted
-        ]
+            stream.write(page)
 
     def _pictures(self, threshold: float, has_curves: bool) -> dict[str, str]:
         scores, flagged, weights = (column.to_numpy() for column in self._histogram[0])
@@ -176,11 +150,6 @@ class Report:
                 charts.draw_map, self.model, features, np.arange(len(features)) >= len(self._mapped[False])
             ),
         }
-        if len(self.story.activity):
-            shown = [incident for incident, _ in self.story.charted]
-            pictures["timeline"] = _picture(
-                charts.draw_timeline, self.story.activity, shown, offset_of(self.model), size=_WIDE
-            )
         if self.tally and has_curves:
             curves = self.tally.curves()
             pictures |= {
@@ -190,13 +159,8 @@ class Report:
         return pictures
 
 
-def _picture(draw: Callable[..., Axes], *arguments: Any, size: tuple[float, float] = _HALF) -> str:
-    figure, content = Figure(figsize=size, dpi=170, layout="constrained"), io.BytesIO()
+def _picture(draw: Callable[..., Axes], *arguments: Any) -> str:
+    figure, content = Figure(figsize=_PICTURE_INCHES, dpi=170, layout="constrained"), io.BytesIO()
     draw(figure.add_subplot(), *arguments)
     figure.savefig(content, format="png", metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
-def _as_text(cell: object, length: int = _CELL_LENGTH) -> str:
-    text = "" if cell is None else str(cell)
-    return inert(text if len(text) <= length else text[: length - 1] + "…")

@@ -20,6 +20,7 @@ from oddrow.triage.verdicts.identity import RowIndex, fingerprints_of
 type Kind = Literal["anomaly", "normal", "expected"]
 type Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
+KINDS: tuple[Kind, ...] = ("anomaly", "normal", "expected")
 NOBODY = -1  # in place of an entry's position, for a row that none speaks for
 
 _ID_DIGITS = 16
@@ -92,6 +93,12 @@ class Verdicts:
 
     entries: Sequence[Entry] = ()
     path: Path | None = None  # None if the user named no file
+
+    @property
+    def stamp(self) -> str:
+        """It changes with the entries that are in force."""
+        ids = " ".join(f"{entry.id} {entry.is_in_force}" for entry in self.entries)
+        return hashlib.sha256(ids.encode()).hexdigest()[:_ID_DIGITS]
 
     def speakers(self, index: RowIndex) -> np.ndarray:
         """For each row, the position of the entry that speaks for it, or NOBODY.

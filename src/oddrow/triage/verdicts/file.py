@@ -31,7 +31,8 @@ class VerdictFile:
             return Verdicts([entry for _, entry in self._lines], self.path)
 
     def add(self, entry: Entry) -> None:
-        self._change(lambda lines: [*lines, (msgspec.json.format(msgspec.json.encode(entry), indent=0), entry)])
+        added = msgspec.json.format(msgspec.json.encode(entry), indent=0), entry
+        self._change(lambda lines: [*(pair for pair in lines if pair[1].id != entry.id), added])
 
     def remove(self, entry_id: str) -> None:
         self._change(lambda lines: [(line, entry) for line, entry in lines if entry.id != entry_id])

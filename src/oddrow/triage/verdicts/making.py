@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.context.windows import Context
+from oddrow.errors import refuse_unless
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.names import earlier_results
 from oddrow.triage.verdicts.entries import Entry, Kind, packed
@@ -49,6 +50,7 @@ def verdict_on(
 
 
 def rule_on(cells: Mapping[str, str], days: float | None = None, note: str = "") -> Entry:
+    refuse_unless(any(cell.strip() for cell in cells.values()), "a rule needs a cell that is not blank")
     until = None if days is None else _now() + timedelta(days=days)
     return Entry("expected", note=note, made=_now(), where=dict(cells), until=until)
 
