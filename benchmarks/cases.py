@@ -30,6 +30,7 @@ class Case:
     is_clean: bool
     tests: dict[str, pd.DataFrame]
     seen: str | None = None
+    is_anomaly: np.ndarray | None = None  # of each training row, which only a stand-in for an analyst may look at
 
 
 def labelled_tables(corpus):
@@ -53,7 +54,8 @@ def split_cases(setting, corpus):
             train = np.union1d(np.concatenate(capped(normal_train, odd_train, MOST_TRAINING_ROWS, 1)), labelled)
             normal_test, odd_test = capped(normal_test, odd_test, MOST_TEST_ROWS, 5)
             tests = {"normal": rows.iloc[normal_test], "anomaly": rows.iloc[odd_test]}
-            yield Case(name, seed, rows.iloc[train], np.isin(train, labelled), setting == "clean", tests)
+            is_labelled, is_clean = np.isin(train, labelled), setting == "clean"
+            yield Case(name, seed, rows.iloc[train], is_labelled, is_clean, tests, is_anomaly=is_anomaly[train])
 
 
 def capped(normal, odd, most, fewest_odd):

@@ -18,8 +18,9 @@ _PLAIN = 0.05  # the quantile of the scores at which a row is among the plainest
 _LEAST_REACH = 0.01  # of the spread of shaken rows' scores, for a table whose own rows all score alike
 _STEEPNESS_IN_TIME = 0.3  # so that one wild cell is flagged, but does not outrank a scan
 _NEARLY_AN_ALARM = 0.25  # in a series, a milder cell, such as a blank, must not outrank a fault's first signs
-# The say of the method beside the signals: in a log, in a series, and if it has labels or was chosen.
-_EVENT_WEIGHT, _SERIES_WEIGHT, _LEANING_WEIGHT = 0.6, 0.25, 2.0
+# The say of the method beside the signals: in a log, in a series, if it has labels, and if it was chosen.
+# With more for labels, the threshold would rise past the signals of other kinds of attack.
+_EVENT_WEIGHT, _SERIES_WEIGHT, _TAUGHT_WEIGHT, _CHOSEN_WEIGHT = 0.6, 0.25, 1.0, 2.0
 # A few stretches show only a few of the ways in which normal rows change, so later rows get this much more room.
 _EVENT_HEADROOM, _SERIES_HEADROOM = 1.3, 1.5
 
@@ -38,7 +39,8 @@ def judge(job: Job, held: HeldOut, rate: float) -> Calibrated:
     expects_anomalies = job.recipe.expects_anomalies and not is_trusted.all()
     if job.timeline is not None and job.pace is not None:
         held, is_normal, blend = _with_signals(job, job.timeline, job.pace.of_rows(held.rows), held, is_normal)
-    elif expects_anomalies and not job.is_screened:
+    elif expects_anomalies:
+        is_trusted = is_trusted | (job.is_screened & ~job.is_left_out[held.rows])
         scaler, features = held.final.scorer.scaler, job.features[held.rows]
         inputs = in_blocks(scaler, features)[:, : len(scaler.numbers.centre)]
         is_normal &= is_trusted | (held.method_scores <= normal_ceiling(held.method_scores, inputs))
@@ -58,7 +60,9 @@ def _with_signals(
 ) -> tuple[HeldOut, np.ndarray, SignalBlend]:
     """The held-out rows with blended scores, which of them are normal, and the blend."""
     is_normal = _unless_none(is_sound & ~pace.is_suspect, is_sound)
-    weight = _LEANING_WEIGHT if job.leans_on_method else _SERIES_WEIGHT if timeline.is_series else _EVENT_WEIGHT
+    weight = _SERIES_WEIGHT if timeline.is_series else _EVENT_WEIGHT
+    if job.leans_on_method:
+        weight = _TAUGHT_WEIGHT if job.recipe.fits_quickly else _CHOSEN_WEIGHT
     typical_scores = held.method_scores[_unless_none(is_normal & pace.is_typical, is_normal)]
     blend = SignalBlend.fit(typical_scores, weight, timeline.habits.power)
     headroom = _SERIES_HEADROOM if timeline.is_series else 1.0 if held.folds else _EVENT_HEADROOM

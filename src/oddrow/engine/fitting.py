@@ -52,7 +52,8 @@ def _fitted(
     sample = _sample_of(runner, request, teacher)
     dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
     request = _with_columns_found(request, sample)
-    _check_labels(request, sample, needs_labels)
+    if teacher.expects_labels:
+        _check_labels(request, sample, needs_labels)
     if sample.is_partial and request.verbose:
         note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     rng = np.random.default_rng(request.seed)

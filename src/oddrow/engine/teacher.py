@@ -1,5 +1,7 @@
 """What a fit knows of its rows from outside the table: a user's verdicts, or an earlier model."""
 
+from typing import ClassVar
+
 from oddrow.context.timeline import Timeline
 from oddrow.engine.sampling import Advice, Sample
 from oddrow.tables.source import Chunk
@@ -7,6 +9,8 @@ from oddrow.tables.source import Chunk
 
 class Teacher:
     """This one knows nothing."""
+
+    expects_labels: ClassVar[bool] = True  # each label that the request names, among the rows
 
     @property
     def timeline(self) -> Timeline | None:

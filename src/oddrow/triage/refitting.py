@@ -5,6 +5,7 @@ and more of them each day. And the threshold would sink each day, as the normal 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from oddrow.engine.request import FitRequest
 from oddrow.engine.runners import Runner
 from oddrow.engine.sampling import Advice, Sample
 from oddrow.engine.scoring import Scored, features_of
-from oddrow.errors import InputError, listed, option
+from oddrow.errors import InputError, collecting_warnings, listed, option, warn
 from oddrow.model.calibration import percent
 from oddrow.model.fitted import FLAGGED_BEFORE, FittedModel
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
@@ -23,15 +24,15 @@ from oddrow.tables.source import Chunk
 from oddrow.triage.likeness import directions, marked_neighbours, points_of
 from oddrow.triage.verdicts.entries import Verdicts
 from oddrow.triage.verdicts.identity import RowIndex
-from oddrow.triage.verdicts.teaching import FromVerdicts
+from oddrow.triage.verdicts.teaching import MARKED, FromVerdicts
 
 _MOST_FLAGGED = 0.5
 _NEARLY_FLAGGED = 0.3  # of the rows that pass, by score; the others are too plain to belong to an attack
 _CROWDED = 0.5  # the share of a row's neighbours that are flagged
-# Flagged rows that are taken for false alarms, in times the expected number. Drift adds some. Those from a crowd
-# are too few for the threshold to come to lie among them.
-_ALONE_IN_TAIL, _CROWDED_IN_TAIL = 1.5, 0.5
-_BEYOND_DRIFT = 4.0  # times the false-alarm rate, as a share of the rows
+# The next three are in times the false-alarm rate.
+_MOST_IN_TAIL = 2.5  # flagged rows that are taken for false alarms; with fewer, drift can outrun the threshold
+_BEYOND_DRIFT = 4.0  # rows in crowds; fewer may be the front of a drift, which must not be learnt as an attack
+_PLAINLY_ODD = 0.1  # a p-value
 _LESSON_ROWS = 1000  # of the crowds; more teach no more
 _SAME_KIND = 0.8  # the cosine between two rows' directions
 _PARDONS = 500  # confirmed rows that a crowd's are held against
@@ -48,6 +49,8 @@ def refit(old: FittedModel, runner: Runner, verdicts: Verdicts) -> FittedModel:
 class _Predecessor(FromVerdicts):
     old: FittedModel
 
+    expects_labels = False
+
     @property
     def timeline(self) -> Timeline | None:
         return self.old.timeline
@@ -62,65 +65,115 @@ class _Predecessor(FromVerdicts):
         return Advice(self.verdicts.statuses(speakers), margins)
 
     def revised(self, sample: Sample, timeline: Timeline | None) -> Sample:
+        _Screening.of(self.old, sample).check_share()
+        lost_kinds = self._lost_kinds(sample)
         sample = super().revised(sample, timeline)
-        status, margins = (sample.about[name].to_numpy(writable=True) for name in ("status", "margin"))
-        is_open = (status == UNLABELLED) & (margins < np.inf)
-        is_flagged, features = is_open & (margins > 0), features_of(self.old, sample.as_chunk())[1]
-        self._check_share(features, is_flagged, is_open | (status == NORMAL))
+        screening, status = _Screening.of(self.old, sample), sample.about["status"].to_numpy(writable=True)
+        is_dropped = sample.is_left_out | screening.is_crowded
+        is_dropped[screening.normal_tail(kept=int((~is_dropped & (status != ANOMALY)).sum()))] = False
+        lessons = {(FLAGGED_BEFORE,): screening.crowds(), lost_kinds: screening.like_the_labelled()}
+        kinds = sample.taught_kinds
+        for names, rows in lessons.items():
+            if names and len(rows):
+                status[rows], is_dropped[rows], kinds = ANOMALY, False, kinds + names
+        if lost_kinds and not len(lessons[lost_kinds]):
+            warn(
+                f"no row is like the old model's labelled anomalies ({listed(lost_kinds, 3)}), so the new one does "
+                "not know them; to keep them, pass the labelled rows beside the new ones"
+            )
+        return replace(sample.with_about(status=status).without(is_dropped), taught_kinds=kinds)
 
-        is_crowded = self._crowded(features, margins, is_open)
-        # A small crowd may be the front of a drift, and the model must be able to follow that.
-        is_attack = (is_flagged & is_crowded).mean() >= _BEYOND_DRIFT * self.old.calibration.rate_that_holds
-        is_dropped = sample.is_left_out | (is_crowded & is_attack)
-        kept = int((~is_dropped & (status != ANOMALY)).sum())
-        is_dropped[self._mildest(margins, is_flagged & ~is_crowded, _ALONE_IN_TAIL * kept)] = False
-        if not is_attack:
-            is_dropped[self._mildest(margins, is_flagged & is_crowded, _CROWDED_IN_TAIL * kept)] = False
-        lesson = self._lesson(features, is_flagged & is_crowded & is_attack, status == NORMAL)
-        status[lesson], is_dropped[lesson] = ANOMALY, False
-        sample = sample.with_about(status=status).without(is_dropped)
-        return replace(sample, taught_kinds=(*sample.taught_kinds, *[FLAGGED_BEFORE] * bool(len(lesson))))
+    def _lost_kinds(self, sample: Sample) -> tuple[str, ...]:
+        """The labels that taught the old model, if these rows have none. A model does not hold its training rows."""
+        request = FitRequest.repeating(self.old, None)
+        if not request.recipe.learns_from_anomalies or any(
+            request.labels.status_of(label) == ANOMALY for label in sample.labels
+        ):
+            return ()
+        return tuple(kind for kind in self.old.training.anomaly_kinds if kind not in (MARKED, FLAGGED_BEFORE))
 
-    def _check_share(self, features: np.ndarray, is_flagged: np.ndarray, is_counted: np.ndarray) -> None:
-        if is_flagged.sum() <= _MOST_FLAGGED * is_counted.sum():
-            return
-        moved = Drift.of_features(self.old, features[is_flagged]).moved(self.old)
-        remedy = option("fit a new model", "mark them in `oddrow review`, or start again with `oddrow fit`")
-        raise InputError(
-            f"the model flags most of these rows ({percent(is_flagged.sum() / is_counted.sum())})"
-            + (f", which moved most in {listed(moved)}" if moved else "")
-            + f". They are an attack, or the normal has changed at a stroke. If they are normal, {remedy}"
-        )
 
-    def _crowded(self, features: np.ndarray, margins: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True)
+class _Screening:
+    """What the old model makes of a sample's rows."""
+
+    old: FittedModel
+    sample: Sample
+    margins: np.ndarray
+    is_open: np.ndarray  # no label, verdict or rule speaks for it
+    is_confirmed: np.ndarray  # as normal
+
+    @classmethod
+    def of(cls, old: FittedModel, sample: Sample) -> _Screening:
+        status, margins = sample.about["status"].to_numpy(), sample.about["margin"].to_numpy()
+        return cls(old, sample, margins, (status == UNLABELLED) & (margins < np.inf), status == NORMAL)
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        with collecting_warnings():  # the rows' first scoring has given them, with their places
+            return features_of(self.old, self.sample.as_chunk())[1]
+
+    @property
+    def is_flagged(self) -> np.ndarray:
+        return self.is_open & (self.margins > 0)
+
+    @property
+    def rate(self) -> float:
+        return self.old.calibration.rate_that_holds
+
+    @cached_property
+    def is_crowded(self) -> np.ndarray:
         """Which rows lie among flagged ones, whether or not they are flagged themselves."""
-        is_flagged, is_crowded = is_open & (margins > 0), np.zeros(len(margins), bool)
-        if is_flagged.any() and len(passed := margins[is_open & ~is_flagged]):
-            doubtful = np.flatnonzero(is_open & (margins >= np.quantile(passed, 1 - _NEARLY_FLAGGED, method="higher")))
-            is_crowded[doubtful] = marked_neighbours(self.old, features, is_flagged, doubtful) >= _CROWDED
+        is_crowded, passed = np.zeros(len(self.margins), bool), self.margins[self.is_open & ~self.is_flagged]
+        if self.is_flagged.any() and len(passed):
+            least = np.quantile(passed, 1 - _NEARLY_FLAGGED, method="higher")
+            doubtful = np.flatnonzero(self.is_open & (self.margins >= least))
+            is_crowded[doubtful] = marked_neighbours(self.old, self.features, self.is_flagged, doubtful) >= _CROWDED
         return is_crowded
 
-    def _mildest(self, margins: np.ndarray, among: np.ndarray, rows: float) -> np.ndarray:
-        """At most as many as the false alarms of so many `rows`. They teach nothing, but count for the threshold."""
-        rate, found = self.old.calibration.rate_that_holds, np.flatnonzero(among)
-        return found[np.argsort(margins[found], kind="stable")[: round(rows * rate / (1 - rate))]]
-
-    def _lesson(self, features: np.ndarray, is_in_crowd: np.ndarray, is_confirmed: np.ndarray) -> np.ndarray:
-        """Rows of the crowds, to be learnt as anomalies, but for those that are like a row confirmed as normal.
-
-        In time, signals keep finding an attack, and such a lesson would only unsettle the threshold.
-        """
-        rows, rng = np.flatnonzero(is_in_crowd), np.random.default_rng(0)
-        if self.old.timeline is not None or len(rows) < _BEYOND_DRIFT * self.old.calibration.rate_that_holds * len(
-            features
-        ):
-            return rows[:0]
-        rows = rng.permutation(rows)[:_LESSON_ROWS]
-        if not is_confirmed.any():
-            return rows
-        others, confirmed = (
-            rng.permutation(np.flatnonzero(among))[:_PARDONS] for among in (~is_in_crowd, is_confirmed)
+    def check_share(self) -> None:
+        flagged, judged = self.is_flagged.sum(), (self.is_open | self.is_confirmed).sum()
+        if flagged <= _MOST_FLAGGED * judged:
+            return
+        moved = Drift.of_features(self.old, self.features[self.is_flagged]).moved(self.old)
+        remedy = option("fit a new model", "mark them so in `oddrow review`, or start again with `oddrow fit`")
+        raise InputError(
+            f"the model flags most of these rows ({percent(flagged / judged)})"
+            + (f", which moved most in {listed(moved)}" if moved else "")
+            + f". They are an attack, or what is normal has changed at a stroke. If they are normal, {remedy}"
         )
-        centre = points_of(self.old, features[others]).mean(axis=0)
-        odd, pardoned = (directions(points_of(self.old, features[own]), centre) for own in (rows, confirmed))
+
+    def normal_tail(self, kept: int) -> np.ndarray:
+        """The flagged rows that are taken for false alarms. They teach nothing, but count for the threshold."""
+        rows = np.flatnonzero(self.is_flagged & ~self.is_crowded)
+        most = round(_MOST_IN_TAIL * kept * self.rate / (1 - self.rate))
+        return rows[np.argsort(self.margins[rows], kind="stable")[:most]]
+
+    def crowds(self) -> np.ndarray:
+        """Rows to learn as anomalies. In time, signals keep finding an attack, and a lesson only unsettles them."""
+        rows = np.flatnonzero(self.is_flagged & self.is_crowded)
+        is_attack = len(rows) >= _BEYOND_DRIFT * self.rate * len(self.margins)
+        return self._lesson(rows) if is_attack and self.old.timeline is None else rows[:0]
+
+    def like_the_labelled(self) -> np.ndarray:
+        """Rows to stand in for the labelled anomalies that the old model learnt."""
+        p_values, scorer = self.old.calibration.p_values(self.margins + self.old.threshold), self.old.scorer
+        rows = np.flatnonzero(
+            self.is_flagged & (p_values <= max(_PLAINLY_ODD * self.rate, 2 / self.old.calibration.count))
+        )
+        if not (len(rows) and self.old.training.anomalies):
+            return rows[:0]
+        return self._lesson(rows[scorer.measure(scorer.params.likeness, self.features[rows]) > 0])
+
+    def _lesson(self, rows: np.ndarray) -> np.ndarray:
+        """Enough of the rows, without those that are like one that is confirmed as normal."""
+        rng = np.random.default_rng(0)
+        rows = rng.permutation(rows)[:_LESSON_ROWS]
+        if not (len(rows) and self.is_confirmed.any()):
+            return rows
+        passed, confirmed = (
+            rng.permutation(np.flatnonzero(among))[:_PARDONS] for among in (~self.is_flagged, self.is_confirmed)
+        )
+        centre = points_of(self.old, self.features[passed]).mean(axis=0)
+        odd, pardoned = (directions(points_of(self.old, self.features[own]), centre) for own in (rows, confirmed))
         return rows[(odd @ pardoned.T).max(axis=1) < _SAME_KIND]
