@@ -7,7 +7,11 @@ import numpy as np
 import polars as pl
 
 from oddrow import DVAGMM, ComplementaryVAE, Detector, baselines
+from oddrow.engine.scoring import followed
 from oddrow.model import store
+from oddrow.triage.verdicts.file import VerdictFile
+from oddrow.triage.verdicts.identity import RowIndex
+from oddrow.triage.verdicts.making import verdict_on
 
 NETWORKS = [DVAGMM, ComplementaryVAE, baselines.DAGMM, baselines.VAE, baselines.PAE, baselines.DCN, baselines.DSEBM]
 MAIN = [Detector, DVAGMM, ComplementaryVAE]
@@ -98,3 +102,13 @@ def sensors(rows=1000, seed=0, start=0, machines=("pump1", "pump2")):
         }
         parts.append(pl.DataFrame(columns))
     return pl.concat(parts).sort("time", maintain_order=True)
+
+
+def judge(path, estimator, table, **cases):
+    """Adds to a verdict file as the page does. Each keyword is a verdict, with the rows of each of its cases."""
+    model = estimator.model_
+    (chunk,) = followed(model, model.runner(table)).each(lambda chunk: chunk, "")
+    for kind, own in cases.items():
+        for rows in map(np.array, own):
+            context = None if chunk.context is None else chunk.context[rows]
+            VerdictFile(path).add(verdict_on(model, RowIndex(chunk.values), rows, context, kind, "", ""))

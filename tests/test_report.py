@@ -1,12 +1,10 @@
 """The report, in headless Chromium."""
 
-import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
 from samples import flows
 
 from oddrow import load
@@ -16,9 +14,7 @@ SCRIPT = "<script>document.title='run'</script>"
 
 
 @pytest.fixture
-def page(oddrow, trained):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+def page(oddrow, trained, open_page):
     table = flows(400, seed=1, attacks=6)
     flood = table[[0] * 5000].with_columns(service=pl.lit(SCRIPT), label=pl.lit("<b>new</b>"))
     pl.concat([table, flood]).rename({"uid": "<img src=x>"}).write_csv("log.csv")
@@ -33,17 +29,7 @@ def page(oddrow, trained):
         "-o",
         "report.html",
     )
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        opened, complaints = (
-            playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(offline=True),
-            [],
-        )
-        opened.on("console", lambda message: complaints.append(message.text))
-        opened.on("pageerror", complaints.append)
-        opened.goto(Path("report.html").resolve().as_uri())
-        yield opened
-        assert complaints == []
+    return open_page(Path("report.html").resolve().as_uri())
 
 
 def test_a_flood_is_one_finding_and_markup_stays_text(page):

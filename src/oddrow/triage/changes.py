@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from oddrow.columns.amounts import amount
 from oddrow.columns.category import Category
 from oddrow.columns.codec import Codec
 from oddrow.columns.number import Number
@@ -19,7 +20,7 @@ from oddrow.triage.verdicts.entries import Verdicts
 from oddrow.triage.verdicts.identity import RowIndex
 
 _MOST_TOLD = 5  # columns, for each kind of change
-_MOVED = 0.1  # of the width of a number's usual range
+_MOVED = 0.03  # of the width of a number's usual range
 _COMMON = 0.005  # of the rows; rarer values come and go by chance
 
 
@@ -66,20 +67,24 @@ def _of_roles(old: FittedModel, new: FittedModel) -> Iterator[str]:
 
 
 def _of_numbers(old: FittedModel, new: FittedModel) -> Iterator[str]:
-    before, now = _usual_ranges(old), _usual_ranges(new)
+    """By their medians, as the ends of a range move much by chance."""
+    before, now = _usual_values(old), _usual_values(new)
     moves = {
-        name: np.abs(ends - before[name]).max() / (max(np.ptp(ends), np.ptp(before[name])) or np.finfo(float).eps)
-        for name, ends in now.items()
+        name: abs(median - before[name][0]) / (max(np.ptp(ends), np.ptp(before[name][1])) or np.finfo(float).eps)
+        for name, (median, ends) in now.items()
         if name in before
     }
     for name in sorted(moves, key=lambda name: -moves[name])[:_MOST_TOLD]:
         if moves[name] > _MOVED:
-            yield f"Usual for {quoted(name)}: {span_of(before[name])} before, {span_of(now[name])} now."
+            was, has = (f"{amount(median)} ({span_of(ends)})" for median, ends in (before[name], now[name]))
+            yield f"Usual for {quoted(name)}: {was} before, {has} now."
 
 
-def _usual_ranges(model: FittedModel) -> dict[str, np.ndarray]:
-    columns = zip(model.schema.used, model.schema.slots, strict=True)
-    return {one.name: model.explainer.usual[slots[0]] for one, slots in columns if one.role == Number.role}
+def _usual_values(model: FittedModel) -> dict[str, tuple[float, list[float]]]:
+    """Each number's median and usual range."""
+    explainer, columns = model.explainer, zip(model.schema.used, model.schema.slots, strict=True)
+    slots = {column.name: own[0] for column, own in columns if column.role == Number.role}
+    return {name: (float(explainer.lens.median[at]), explainer.usual[at].tolist()) for name, at in slots.items()}
 
 
 def _of_categories(old: FittedModel, new: FittedModel) -> Iterator[str]:

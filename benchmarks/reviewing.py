@@ -1,0 +1,110 @@
+"""The review page on a million rows: when the first incidents show, how long answers take, and peak memory."""
+
+import argparse
+import http.client
+import json
+import re
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import logs
+import numpy as np
+from common import ODDROW, kdd_like, print_table
+
+_ROUNDS = 15  # of each request
+
+
+class Client:
+    def __init__(self, address):
+        parts = urlsplit(address)
+        self.root, self.origin = parts.path, f"http://{parts.netloc}"
+        self.connection = http.client.HTTPConnection(parts.netloc)
+        self.waits = defaultdict(list)
+
+    def ask(self, name, path, body=None):
+        start = time.perf_counter()
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
+        self.connection.request(method, self.root + path, content, {"Origin": self.origin})
+        response = self.connection.getresponse()
+        text = response.read().decode()
+        assert response.status == 200, text
+        self.waits[name].append(time.perf_counter() - start)
+        return text
+
+    def pulse(self):
+        time.sleep(0.1)
+        return json.loads(self.ask("pulse", "pulse"))
+
+    def work_on(self, at, turn):
+        """What an analyst might ask in a minute. The first incidents are the largest."""
+        self.ask("page", f"?at={at}&tab=next")
+        for query in ("q=tcp+1", "state=open", "entity=10.0.0.7", "tab=verdicts"):
+            self.ask("page", f"?at={at}&{query}")
+        listed = re.findall(r'<li><a href="\?at=\d+&amp;incident=(\d+)"', self.ask("page", f"?at={at}"))
+        case = {"at": at, "incident": int(listed[turn % len(listed)])}
+        self.ask("page", f"?at={at}&incident={case['incident']}")
+        self.ask("page", "preview", case | {"columns": [2, 3]})
+        marked = json.loads(self.ask("verdict", "verdict", case | {"verdict": "anomaly"}))
+        self.ask("page", f"?at={at}&incident={case['incident']}")
+        if turn % 2 or turn < 4:
+            self.ask("verdict", "remove", marked)
+
+    def slowest(self):
+        """Since the last call."""
+        waits, self.waits = self.waits, defaultdict(list)
+        both = 1000 * np.array(waits["page"] + waits["verdict"] or [np.nan])
+        return f"{np.median(both):.0f} / {both.max():.0f}"
+
+
+def measured(folder, *inputs):
+    start = time.perf_counter()
+    options = "--no-browser", "--verdicts", Path(tempfile.mkdtemp(dir=folder), "verdicts"), "-o", folder / "new"
+    command = [*ODDROW, "review", *inputs, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            client = Client(server.stdout.readline().strip())
+            while not client.pulse()["latest"]:
+                pass
+            assert "<li><a" in client.ask("first", "")
+            first, turn = time.perf_counter() - start, 0
+            while (pulse := client.pulse())["stage"]:
+                client.work_on(pulse["latest"], turn := turn + 1)
+                time.sleep(2)
+            whole, while_busy = time.perf_counter() - start, client.slowest()
+            for turn in range(_ROUNDS):
+                client.work_on(pulse["latest"], turn)
+            at_rest, start = client.slowest(), time.perf_counter()
+            client.ask("refit", "refit", {})
+            while (pulse := client.pulse())["stage"]:
+                pass
+            assert not pulse["failure"], pulse
+            refit = time.perf_counter() - start
+            peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024
+        finally:
+            server.terminate()
+    return f"{first:.1f}", f"{whole:.0f}", while_busy, at_rest, f"{refit:.0f}", f"{peak:,.0f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        log, earlier, model, table = (folder / name for name in ("conn.log", "earlier.log", "model", "table.csv"))
+        logs.write_log(earlier, rows, 0)
+        logs.write_log(log, rows, rows)
+        subprocess.run([*ODDROW, "fit", earlier, "-o", model], check=True, stderr=subprocess.DEVNULL)
+        kdd_like(rows).write_csv(table)
+        cases = {"a log, scanned": [log], "a log, with a model": [model, log], "41 columns, no time": [table]}
+        titles = "first incidents, s", "all, s", "answers meanwhile, ms", "answers then, ms", "refit, s", "peak MB"
+        print_table(("rows", *titles), ((name, *measured(folder, *inputs)) for name, inputs in cases.items()))
+        print("Answers are the median and the slowest.")
+
+
+if __name__ == "__main__":
+    main()
