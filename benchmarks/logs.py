@@ -68,7 +68,7 @@ def connections(rows, first):
     return pl.select(**dict(zip(_FIELDS, columns, strict=True)))
 
 
-def write_log(path, rows, first):
+def write_log(path, rows, first, change=lambda part: part):
     header = [
         "#separator \\x09",
         "#path\tconn",
@@ -78,7 +78,9 @@ def write_log(path, rows, first):
     with path.open("wb") as file:
         file.write("\n".join([*header, ""]).encode())
         for start in range(0, rows, _PART):
-            connections(min(_PART, rows - start), first + start).write_csv(file, separator="\t", include_header=False)
+            change(connections(min(_PART, rows - start), first + start)).write_csv(
+                file, separator="\t", include_header=False
+            )
 
 
 def slowest_piped_row(model, log):

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import logs
 import numpy as np
+import polars as pl
 from common import ODDROW, kdd_like, print_table
 
 _ROUNDS = 15  # of each request
@@ -89,6 +90,13 @@ def measured(folder, *inputs):
     return f"{first:.1f}", f"{whole:.0f}", while_busy, at_rest, f"{refit:.0f}", f"{peak:,.0f}"
 
 
+def with_a_sweep(part):
+    """A third of the rows become one host's tries, which are refused."""
+    tries = {"id.orig_h": pl.lit("10.0.0.7"), "id.resp_p": pl.col("id.orig_p"), "conn_state": pl.lit("REJ")}
+    is_try = pl.int_range(pl.len()) % 3 == 0
+    return part.with_columns(pl.when(is_try).then(cell).otherwise(name).alias(name) for name, cell in tries.items())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -98,9 +106,15 @@ def main():
         log, earlier, model, table = (folder / name for name in ("conn.log", "earlier.log", "model", "table.csv"))
         logs.write_log(earlier, rows, 0)
         logs.write_log(log, rows, rows)
+        logs.write_log(swept := folder / "swept.log", rows, rows, with_a_sweep)
         subprocess.run([*ODDROW, "fit", earlier, "-o", model], check=True, stderr=subprocess.DEVNULL)
         kdd_like(rows).write_csv(table)
-        cases = {"a log, scanned": [log], "a log, with a model": [model, log], "41 columns, no time": [table]}
+        cases = {
+            "a log, scanned": [log],
+            "a log, with a model": [model, log],
+            "a third of it a sweep": [model, swept],
+            "41 columns, no time": [table],
+        }
         titles = "first incidents, s", "all, s", "answers meanwhile, ms", "answers then, ms", "refit, s", "peak MB"
         print_table(("rows", *titles), ((name, *measured(folder, *inputs)) for name, inputs in cases.items()))
         print("Answers are the median and the slowest.")

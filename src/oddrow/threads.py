@@ -1,6 +1,8 @@
 """Spreading array work over the cores."""
 
+import ctypes
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +13,8 @@ from functools import cache
 from itertools import islice, repeat
 
 from threadpoolctl import LibController, ThreadpoolController
+
+_ARENA_MAX = -8  # a setting of glibc's mallopt
 
 _lock = threading.Lock()
 _usual_threads: list[int] = []
@@ -82,3 +86,9 @@ def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequenc
         if len(items) < 2 or getattr(_thread, "is_worker", False):
             return [function(item) for item in items]
         return list(pipelined(function, items, cores()))
+
+
+def share_freed_memory() -> None:
+    """For a program that goes on. glibc would keep what each thread frees for that thread, which adds up."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
+        library.mallopt(_ARENA_MAX, 1)

@@ -18,6 +18,7 @@ from oddrow.model.fitted import FittedModel
 from oddrow.model.store import is_model
 from oddrow.tables.reading import FileTable
 from oddrow.terminal import note, show
+from oddrow.threads import share_freed_memory
 from oddrow.triage.review.session import Session
 from oddrow.triage.verdicts.file import SUFFIX, VerdictFile, remembered_file
 from oddrow.web.serving import serving
@@ -27,6 +28,7 @@ _OF_A_SCAN = "label normal anomaly method clean ignore number category epochs se
 
 def run(options: Namespace) -> None:
     """Until it is interrupted, which is how a review ends."""
+    share_freed_memory()
     model = _given_model(options)
     with open_table(options, model, is_read_twice=True) as table:
         stem = Path(options.model).with_suffix("") if model else Path(_stem_of(table))

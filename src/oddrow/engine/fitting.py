@@ -49,16 +49,9 @@ def scan(
 def _fitted(
     runner: Runner, request: FitRequest, needs_labels: bool, teacher: Teacher, for_own_rows: bool
 ) -> FittedModel:
-    sample = _sample_of(runner, request, teacher)
-    dialect = msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal)
-    request = _with_columns_found(request, sample)
-    if teacher.expects_labels:
-        _check_labels(request, sample, needs_labels)
-    if sample.is_partial and request.verbose:
-        note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     rng = np.random.default_rng(request.seed)
     with serial_blas():
-        sample, schema, timeline = _arranged(runner, request, teacher, sample, for_own_rows)
+        request, sample, schema, timeline = _gathered(runner, request, needs_labels, teacher, for_own_rows)
         job = prepare(sample, request, schema, for_own_rows, timeline)
         held = job.held_out(rng, every_row=for_own_rows)
         calibrated = judge(job, held, request.false_alarm_rate)
@@ -73,7 +66,7 @@ def _fitted(
         calibrated.calibration,
         explainer,
         training,
-        dialect,
+        msgspec.structs.replace(runner.table.dialect, decimal=sample.decimal),
         timeline=job.timeline,
     )
     if not for_own_rows:
@@ -82,17 +75,25 @@ def _fitted(
     return replace(model, folds=tuple(folds), repeats=repeats)
 
 
-def _arranged(
-    runner: Runner, request: FitRequest, teacher: Teacher, sample: Sample, for_own_rows: bool
-) -> tuple[Sample, Schema, Timeline | None]:
-    """The rows to fit on, their columns' roles, and their order in time if they have one."""
+def _gathered(
+    runner: Runner, request: FitRequest, needs_labels: bool, teacher: Teacher, for_own_rows: bool
+) -> tuple[FitRequest, Sample, Schema, Timeline | None]:
+    """The request in the table's own names, the rows to fit on, their columns' roles, and any order in time."""
+    sample = _sample_of(runner, request, teacher)
+    request = _with_columns_found(request, sample)
+    if teacher.expects_labels:
+        _check_labels(request, sample, needs_labels)
+    if sample.is_partial and request.verbose:
+        note(f"Fitting on a uniform sample of {sample.rows.height:,} of the {sample.totals.total():,} rows.")
     schema = decide_schema(sample, request, for_own_rows)
     timeline = teacher.timeline or _timeline_of(sample, request, schema)
     if timeline is not None and request.time is not None:
-        sample = teacher.revised(_sample_in_context(runner, request, teacher, sample, timeline), timeline)
-        return sample, decide_schema(sample, request, for_own_rows, _settled(timeline, schema)), timeline
+        following = _following(runner, request, sample, timeline)
+        del sample  # to make room for a second one, whose rows have their context
+        sample = teacher.revised(_by_rank(_sample_of(following, request, teacher)), timeline)
+        return request, sample, decide_schema(sample, request, for_own_rows, _settled(timeline, schema)), timeline
     revised = teacher.revised(sample, None)
-    return revised, schema if revised is sample else decide_schema(revised, request, for_own_rows), timeline
+    return request, revised, schema if revised is sample else decide_schema(revised, request, for_own_rows), timeline
 
 
 def _sample_of(runner: Runner, request: FitRequest, teacher: Teacher) -> Sample:
@@ -110,16 +111,17 @@ def _timeline_of(sample: Sample, request: FitRequest, schema: Schema) -> Timelin
     return choose_timeline(rows, schema, time, by, sample.share)
 
 
-def _sample_in_context(
-    runner: Runner, request: FitRequest, teacher: Teacher, sample: Sample, timeline: Timeline
-) -> Sample:
-    """A second reading, in time order. Feedback that repeats rows of the log takes their context."""
+def _following(runner: Runner, request: FitRequest, sample: Sample, timeline: Timeline) -> Following:
+    """For a reading in time order. Feedback that repeats rows of the log takes their context."""
 
     def is_feedback(chunk: Chunk) -> np.ndarray:
         return echoes_among(chunk.values) | (chunk.labels(request.label_column) is not None)
 
     has_both = (sample.about["is_echo"] | sample.about["has_labels"]).n_unique() == 2
-    sample = _sample_of(Following(runner, timeline, is_copy=is_feedback if has_both else None), request, teacher)
+    return Following(runner, timeline, is_copy=is_feedback if has_both else None)
+
+
+def _by_rank(sample: Sample) -> Sample:
     assert sample.context is not None
     return sample.of_rows(np.argsort(sample.context["rank"], kind="stable"))
 

@@ -116,6 +116,8 @@ class Sample:
 
     def without(self, is_dropped: np.ndarray) -> Sample:
         """As if the table had lacked these rows. An unlabelled one stands for those that were not sampled."""
+        if not is_dropped.any():
+            return self
         dropped = _totals(self.about["status"].to_numpy()[is_dropped])
         dropped[UNLABELLED] = int(dropped[UNLABELLED] / self.share)
         return replace(self.of_rows(np.flatnonzero(~is_dropped)), totals=self.totals - dropped)

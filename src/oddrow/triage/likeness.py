@@ -20,6 +20,7 @@ def points_of(model: FittedModel, features: np.ndarray) -> np.ndarray:
 def directions(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """Of length 1. Rows that are odd in the same way point the same way, however far out they lie."""
     offsets = points - centre
+    offsets *= np.abs(offsets)  # so that a few far cells count for more than the noise in all the others
     return offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-9)
 
 

@@ -8,7 +8,7 @@ from oddrow.maths.fingerprints import fingerprints
 from oddrow.triage.likeness import directions, points_of
 from oddrow.triage.review.docket import Docket
 
-# The weights were chosen on the tuning tables; halving or doubling one changes little. Worth is a logarithm.
+# Worth is a logarithm. The weights were chosen on the tuning tables, where half of each does a little worse.
 _ODDEST, _PEAKS = 1000, 500  # to choose from: rows, and the first row of as many incidents
 _HEAD_START = 4  # ranks; the first few scores are not much better than each other
 _ALIKE, _SAME_KIND = 4, 8  # powers of the cosine between two rows' directions

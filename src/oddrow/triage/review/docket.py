@@ -1,5 +1,6 @@
 """A scored table as a review keeps it: its incidents, their rows, and what their charts need. It never changes."""
 
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -158,12 +159,16 @@ class Docket:
 class _Past(NamedTuple):
     """The context of every row. It waits on disk, but for what finds the rows around an incident."""
 
-    context: Context
+    mapping: mmap.mmap
+    kind: np.dtype
     times: np.ndarray
     keys: np.ndarray
 
     def of_rows(self, numbers: np.ndarray) -> Context:
-        return np.asarray(self.context[numbers])
+        context = np.frombuffer(self.mapping, self.kind)[numbers]
+        if hasattr(mmap, "MADV_DONTNEED"):  # or the pages that were read would count as this program's memory
+            self.mapping.madvise(mmap.MADV_DONTNEED)
+        return context
 
 
 def _digest(model: FittedModel, verdicts: Verdicts, scored: Scored) -> tuple[Scored, Alarms, Rows]:
@@ -211,8 +216,13 @@ class _Gathering:
             return None
         self.spool.flush()
         # The mapping outlives the file's handle, and the file has no name, so even a kill leaves nothing behind.
-        context = np.memmap(self.spool, self.model.timeline.windows.context_type(), "r")
-        return _Past(context, np.concatenate(self._times), np.asfortranarray(np.concatenate(self._keys)))
+        mapping = mmap.mmap(self.spool.fileno(), 0, access=mmap.ACCESS_READ)
+        return _Past(
+            mapping,
+            self.model.timeline.windows.context_type(),
+            np.concatenate(self._times),
+            np.asfortranarray(np.concatenate(self._keys)),
+        )
 
     def _add_background(self, scored: Scored) -> None:
         keys = np.random.default_rng(scored.chunk.position).random(len(scored.scores))
