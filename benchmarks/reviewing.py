@@ -61,6 +61,11 @@ class Client:
         return f"{np.median(both):.0f} / {both.max():.0f}"
 
 
+def peak_megabytes(server):
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    return f"{int(re.search(r'VmHWM:\s+(\d+)', status)[1]) / 1024:,.0f}"
+
+
 def measured(folder, *inputs):
     start = time.perf_counter()
     options = "--no-browser", "--verdicts", Path(tempfile.mkdtemp(dir=folder), "verdicts"), "-o", folder / "new"
@@ -79,15 +84,16 @@ def measured(folder, *inputs):
             for turn in range(_ROUNDS):
                 client.work_on(pulse["latest"], turn)
             at_rest, start = client.slowest(), time.perf_counter()
+            before_refit = peak_megabytes(server)
             client.ask("refit", "refit", {})
             while (pulse := client.pulse())["stage"]:
                 pass
             assert not pulse["failure"], pulse
             refit = time.perf_counter() - start
-            peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) / 1024
+            peak = peak_megabytes(server)
         finally:
             server.terminate()
-    return f"{first:.1f}", f"{whole:.0f}", while_busy, at_rest, f"{refit:.0f}", f"{peak:,.0f}"
+    return f"{first:.1f}", f"{whole:.0f}", while_busy, at_rest, before_refit, f"{refit:.0f}", peak
 
 
 def with_a_sweep(part):
@@ -115,7 +121,15 @@ def main():
             "a third of it a sweep": [model, swept],
             "41 columns, no time": [table],
         }
-        titles = "first incidents, s", "all, s", "answers meanwhile, ms", "answers then, ms", "refit, s", "peak MB"
+        titles = (
+            "first incidents, s",
+            "all, s",
+            "answers meanwhile, ms",
+            "answers then, ms",
+            "peak MB",
+            "refit, s",
+            "peak MB then",
+        )
         print_table(("rows", *titles), ((name, *measured(folder, *inputs)) for name, inputs in cases.items()))
         print("Answers are the median and the slowest.")
 

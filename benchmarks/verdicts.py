@@ -47,7 +47,7 @@ def average_precisions(train, is_anomaly, test, is_test_anomaly):
             for turn in range(VERDICTS):
                 for row in choose(docket, candidates, file.read(), turn):
                     kind = "anomaly" if truth[row] else "normal"
-                    file.add(verdict_on(scanned, docket.index, np.array([row]), None, kind, "", ""))
+                    file.add(verdict_on(scanned, docket.index, np.array([row]), kind))
             models.append(oddrow.refit(scanned, train, verdicts=file.path))
     return [100 * average_precision_score(is_test_anomaly, model.anomaly_score(test)) for model in models]
 

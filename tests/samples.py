@@ -108,7 +108,10 @@ def judge(path, estimator, table, **cases):
     """Adds to a verdict file as the page does. Each keyword is a verdict, with the rows of each of its cases."""
     model = estimator.model_
     (chunk,) = followed(model, model.runner(table)).each(lambda chunk: chunk, "")
+
+    def context_of(rows):
+        return None if chunk.context is None else chunk.context[rows]
+
     for kind, own in cases.items():
-        for rows in map(np.array, own):
-            context = None if chunk.context is None else chunk.context[rows]
-            VerdictFile(path).add(verdict_on(model, RowIndex(chunk.values), rows, context, kind, "", ""))
+        for rows in own:
+            VerdictFile(path).add(verdict_on(model, RowIndex(chunk.values), np.array(rows), kind, context_of))

@@ -104,8 +104,8 @@ class _Pages:
     def mark(self, asked: _Verdict) -> Response:
         case = self._case(asked)
         docket, about = case.docket, f"{case.title}: {case.peak['reasons']}"
-        context = docket.context_of(case.rows)
-        return self._added(verdict_on(docket.model, docket.index, case.rows, context, asked.verdict, about, asked.note))
+        entry = verdict_on(docket.model, docket.index, case.rows, asked.verdict, docket.context_of, about, asked.note)
+        return self._added(entry)
 
     def preview(self, asked: _Rule) -> Response:
         case, edition = self._case(asked), self.session.edition(asked.at)

@@ -24,6 +24,7 @@ def serving(session: Session, port: int, opens_browser: bool) -> Iterator[str]:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         raise InputError(f"cannot serve the page on port {port}: {error.strerror}; choose another") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each short answer waits 40 ms
     keys, root = Keys() if opens_browser else Keys(ticket=None), f"http://{HOST}:{listener.getsockname()[1]}"
     settings = uvicorn.Config(
         Guard(application(session, keys.token), keys),

@@ -114,10 +114,11 @@ class Paged[One](NamedTuple):
     pages: int
 
 
-def _paged[One](everything: list[One], page: int, size: int) -> Paged[One]:
+def _paged[One](everything: list[One] | np.ndarray, page: int, size: int) -> Paged[One]:
     pages = max(-(-len(everything) // size), 1)
     page = min(page, pages - 1)
-    return Paged(everything[page * size : (page + 1) * size], page * size, len(everything), page, pages)
+    shown = everything[page * size : (page + 1) * size]
+    return Paged(shown if isinstance(shown, list) else shown.tolist(), page * size, len(everything), page, pages)
 
 
 class Line(NamedTuple):
@@ -158,7 +159,7 @@ class View:
         if self.asked.tab == "next":
             rows = self.standing.next_rows(self.edition.candidates, self.passes, _NEXT)
             return _paged(list(map(self._next_item, rows)), 0, _NEXT)
-        numbers = self.standing.incidents(self.passes).tolist() if self.asked.tab == "incidents" else []
+        numbers = self.standing.incidents(self.passes) if self.asked.tab == "incidents" else []
         paged = _paged(numbers, self.asked.page, _LISTED)
         return Paged(list(map(self._incident_item, paged.shown)), *paged[1:])
 
@@ -191,17 +192,16 @@ class View:
         return f"incident {self.place.incident} ({counted(len(self.case.rows), 'row')})"
 
     @cached_property
-    def rows(self) -> list[int]:
+    def rows(self) -> np.ndarray:
         """Of the open case, counted from 1: those that pass the filters, if any does."""
         assert self.case is not None
         passing = self.case.rows[self.passes[self.case.rows]]
-        return ((passing if len(passing) else self.case.rows) + 1).tolist()
+        return (passing if len(passing) else self.case.rows) + 1
 
     @cached_property
     def lines(self) -> Paged[Line]:
         """The page of them that holds the chosen one."""
-        page = self.rows.index(self.place.row) // _ROWS if self.place.row in self.rows else 0
-        paged = _paged(self.rows, page, _ROWS)
+        paged = _paged(self.rows, int((self.rows == self.place.row).argmax()) // _ROWS, _ROWS)
         return Paged(list(map(self._line, paged.shown)), *paged[1:])
 
     @property

@@ -9,7 +9,7 @@ from oddrow.triage.likeness import directions, points_of
 from oddrow.triage.review.docket import Docket
 
 # Worth is a logarithm. The weights were chosen on the tuning tables, where half of each does a little worse.
-_ODDEST, _PEAKS = 1000, 500  # to choose from: rows, and the first row of as many incidents
+_ODDEST, _PEAKS = 1000, 1000  # to choose from: rows, and the first row of as many incidents
 _HEAD_START = 4  # ranks; the first few scores are not much better than each other
 _ALIKE, _SAME_KIND = 4, 8  # powers of the cosine between two rows' directions
 _ODD_SHARE, _FEWEST_ODD = 0.1, 20  # of a table's rows, among which a case's kin are counted
@@ -29,12 +29,14 @@ class Candidates:
     @classmethod
     def of(cls, docket: Docket) -> Candidates:
         model, by_score = docket.model, np.argsort(-docket.scores, kind="stable")
-        incidents, firsts = np.unique(docket.members[by_score], return_index=True)
+        peaks = np.array([docket.rows_of(one.number)[0] for one in docket.incidents[:_PEAKS]], int)
         if model.timeline is None:
-            rows = by_score[np.union1d(np.arange(len(by_score))[:_ODDEST], firsts[incidents > 0][:_PEAKS])]
-            rows = rows[np.sort(np.unique(fingerprints(docket.rows.features[rows]), return_index=True)[1])]
+            rows = by_score[(np.arange(len(by_score)) < _ODDEST) | np.isin(by_score, peaks)]
+            rows = rows[
+                np.sort(np.unique(fingerprints(docket.rows.features[rows].astype(float)), return_index=True)[1])
+            ]
         else:
-            rows = by_score[firsts[: _ODDEST + _PEAKS]]
+            rows = peaks
         centre = points_of(model, docket.background[:, 1:]).mean(axis=0)
         ways = directions(points_of(model, docket.rows.features[rows]), centre)
         cosines = np.maximum(ways @ ways.T, 0)

@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -31,6 +31,7 @@ from oddrow.triage.verdicts.making import own_columns
 _NEAR_MISSES = 1000  # rows under the threshold that are kept too, as a verdict on one of them may teach most
 _BACKGROUND = 1500  # rows drawn from the whole table
 _MOST_DOTS = 1000  # of an incident's own rows, in a chart without time
+_LARGEST = 1e38  # that a float32 holds
 _BETWEEN = "\x1f"  # the parts of one text; no search can hold it
 
 
@@ -58,12 +59,13 @@ class Rows(NamedTuple):
             ),
             "incident": np.zeros(len(rows), np.int64),
         }
-        return cls(compact(chunk.values[rows]), pl.DataFrame(about), scored.features[rows])
+        features = scored.features[rows].clip(-_LARGEST, _LARGEST).astype(np.float32)
+        return cls(compact(chunk.values[rows]), pl.DataFrame(about), features)
 
     @classmethod
     def together(cls, parts: list[Rows]) -> Rows:
         values, about, features = zip(*parts, strict=True)
-        return cls(joined(values), pl.concat(about), np.concatenate(features))
+        return cls(joined(values), pl.concat(about, rechunk=True), np.concatenate(features))
 
     def after(self, earlier_rows: int) -> Rows:
         return self._replace(about=self.about.with_columns(pl.col("number") + earlier_rows))
@@ -103,7 +105,9 @@ class Docket:
                 raise InputError(f"{runner.table.name} has no rows")
             rows, past = gathering.rows(ranked), gathering.past()
         index = RowIndex(rows.values)
-        index.distinct(own_columns(model, rows.values))  # now, so that the first verdict does not wait for it
+        entities = [(name,) for name in model.timeline.windows.by] if model.timeline else []
+        for columns in (own_columns(model, rows.values), *entities):
+            index.distinct(columns)  # now, so that the first verdict or filter does not wait for it
         cells = rows.values.select(pl.concat_str(pl.all(), separator=_BETWEEN, ignore_nulls=True)).to_series()
         texts = (rows.about["reasons"] + _BETWEEN + cells).str.to_lowercase()
         background, bars = gathering.background[:, 1:], gathering.activity.bars
@@ -113,19 +117,23 @@ class Docket:
     def flagged(self) -> int:
         return sum(incident.rows for incident in self.incidents)
 
-    @property
+    @cached_property
     def members(self) -> np.ndarray:
         """Each row's incident, or 0."""
         return self.rows.about["incident"].to_numpy()
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         return self.rows.about["score"].to_numpy()
 
+    @cached_property
+    def _by_incident(self) -> list[np.ndarray]:
+        sizes = np.bincount(self.members, minlength=len(self.incidents) + 1)
+        return np.split(np.lexsort((-self.scores, self.members)), np.cumsum(sizes)[:-1])
+
     def rows_of(self, incident: int) -> np.ndarray:
         """The oddest first."""
-        rows = np.flatnonzero(self.members == incident)
-        return rows[np.argsort(-self.scores[rows], kind="stable")]
+        return self._by_incident[incident]
 
     def blamed(self, row: int) -> list[str]:
         return [name for name in self.rows.about["blamed"][row].split(_BETWEEN) if name]

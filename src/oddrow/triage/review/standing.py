@@ -61,7 +61,7 @@ class Standing:
         return {state: rows for state, rows in zip(STATES, self.counts[incident].tolist(), strict=True) if rows}
 
     def entries_on(self, rows: np.ndarray) -> list[Entry]:
-        return [self.verdicts.entries[at] for at in np.unique(self.speakers[rows]) if at != NOBODY]
+        return [self.verdicts.entries[at] for at in np.flatnonzero(np.bincount(self.speakers[rows] - NOBODY)[1:])]
 
     def passing(self, filters: Filters) -> np.ndarray:
         """Which rows pass all the filters."""

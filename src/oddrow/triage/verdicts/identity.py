@@ -27,7 +27,6 @@ class RowIndex:
     """The fingerprints of a flat table's rows, over whichever columns are asked for. An absent column is blank."""
 
     values: pl.DataFrame
-    _keys: dict[int, np.ndarray] = field(default_factory=dict)
     _distinct: dict[tuple[str, ...], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def distinct(self, columns: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -36,18 +35,13 @@ class RowIndex:
             total = np.zeros(self.values.height, np.uint64)
             for place, name in zip(positions(columns, tuple(self.values.columns)), _name_keys(columns), strict=True):
                 if place is not None:
-                    total += _parts(self._keys_at(place), name)
+                    total += _parts(_cell_keys(self.values.to_series(place)), name)
             self._distinct[columns] = np.unique(total, return_inverse=True)
         return self._distinct[columns]
 
     def fingerprints(self, columns: tuple[str, ...]) -> np.ndarray:
         distinct, which = self.distinct(columns)
         return distinct[which]
-
-    def _keys_at(self, place: int) -> np.ndarray:
-        if place not in self._keys:
-            self._keys[place] = _cell_keys(self.values.to_series(place))
-        return self._keys[place]
 
 
 def _parts(cells: np.ndarray, names: np.ndarray) -> np.ndarray:

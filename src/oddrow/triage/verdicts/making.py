@@ -1,6 +1,6 @@
 """From rows that a user has judged to an entry of the verdict file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddrow.triage.verdicts.entries import Entry, Kind, packed
 from oddrow.triage.verdicts.identity import RowIndex
 
 _WRITTEN_ROWS = 10  # about as many labels as a kind of anomaly needs
+_LOOKED_AT = 2000  # rows of a flood, to choose those from
 _DIGITS = 5  # of a measure
 
 
@@ -24,15 +25,22 @@ def own_columns(model: FittedModel, values: pl.DataFrame) -> tuple[str, ...]:
 
 
 def verdict_on(
-    model: FittedModel, index: RowIndex, rows: np.ndarray, context: Context | None, kind: Kind, about: str, note: str
+    model: FittedModel,
+    index: RowIndex,
+    rows: np.ndarray,
+    kind: Kind,
+    context_of: Callable[[np.ndarray], Context | None] = lambda rows: None,
+    about: str = "",
+    note: str = "",
 ) -> Entry:
-    """`context` is that of these `rows`."""
     columns = own_columns(model, index.values)
     distinct, which = index.distinct(columns)
-    chosen = representatives(len(rows), context, _WRITTEN_ROWS)
-    chosen = chosen[np.sort(np.unique(which[rows[chosen]], return_index=True)[1])]
     is_unwritten = np.zeros(len(distinct), bool)
     is_unwritten[which[rows]] = True
+    rows = rows[:: -(-len(rows) // _LOOKED_AT)]
+    context = context_of(rows)
+    chosen = representatives(len(rows), context, _WRITTEN_ROWS)
+    chosen = chosen[np.sort(np.unique(which[rows[chosen]], return_index=True)[1])]
     is_unwritten[which[rows[chosen]]] = False
     cells = index.values[rows[chosen]][:, [index.values.get_column_index(name) for name in columns]]
     measures = [] if context is None else context["measures"][chosen].tolist()
