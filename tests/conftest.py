@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from samples import flows
 
 from oddrow.cli.main import main
+from oddrow.engine import folds
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -29,6 +30,13 @@ def full_compilation():
     yield
     jax.config.update("jax_disable_most_optimizations", True)
     jax.clear_caches()
+
+
+@pytest.fixture
+def few_folds(monkeypatch):
+    """For a test that fits many small tables, and is not about the threshold."""
+    monkeypatch.setattr(folds, "_FOLDS", 2)
+    monkeypatch.setattr(folds, "_FEWEST_FOLDS", 2)
 
 
 @dataclass

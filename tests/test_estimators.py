@@ -19,6 +19,7 @@ from oddrow import ComplementaryVAE, Detector, OddrowError, OddrowWarning, basel
 pytestmark = pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "estimator",
@@ -36,6 +37,7 @@ def test_scikit_learns_checks(estimator):
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_pipeline_grid_search_and_joblib():
     rows, labels = np.r_[correlated(300), correlated(30, seed=1) + 4], np.arange(330) // 300
     pipeline = make_pipeline(StandardScaler(), quick(Detector, anomaly_label=1))
@@ -102,6 +104,7 @@ def tables(draw):
     return {name: draw(st.lists(draw(columns), min_size=rows, max_size=rows)) for name in names}
 
 
+@pytest.mark.usefixtures("few_folds")
 @settings(max_examples=40)
 @given(tables(), st.booleans())
 @example({"tiny": [0.0, 5e-324, -1.0]}, False)
@@ -115,6 +118,7 @@ def test_any_table_scores_finitely_or_is_refused(table, assume_clean):
     assert all(model.reasons(table, only_flagged=False))
 
 
+@pytest.mark.usefixtures("few_folds")
 @settings(max_examples=10)
 @given(st.randoms(), st.sampled_from(MAIN))
 def test_shuffling_rows_and_columns_changes_no_score(random, kind):

@@ -59,6 +59,7 @@ def assert_same_results(printed, scores, p_values, flagged, reasons):
 
 # Each request meets two formats, and each format at least three requests.
 @pytest.mark.parametrize(("options", "file"), list(zip([*REQUESTS] * 2, cycle(WRITERS))))
+@pytest.mark.usefixtures("few_folds")
 def test_both_faces_and_a_refitted_clone_give_one_model(options, file, oddrow):
     WRITERS[file]("table")
     oddrow("fit", "table", *options.split(), "-o", "model")

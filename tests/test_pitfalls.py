@@ -51,6 +51,7 @@ def test_a_row_of_zeros_after_scaling(kind):
     assert np.isfinite(quick(kind).fit(rows).anomaly_score(rows)).all()
 
 
+@pytest.mark.usefixtures("few_folds")
 @few_rows
 @pytest.mark.parametrize("kind", MAIN)
 @pytest.mark.parametrize(
@@ -146,6 +147,7 @@ def test_fresh_rows_are_flagged_at_the_rate_and_not_by_quota(kind):
     assert (model.predict(correlated(100, seed=1) + 30) == -1).all()
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize(
     ("kind", "changes"),
     [

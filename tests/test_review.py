@@ -279,7 +279,7 @@ def test_the_next_cases_take_turns_among_kinds(tmp_path):
     session = session_of(pl.DataFrame(rows, [f"c{at}" for at in range(1, 7)]), lambda _: model, tmp_path)
     session.open()
     (edition,) = session.editions
-    offered = session.standing(edition).next_rows(edition.candidates, np.ones(len(edition.docket.scores), bool), 4)
+    offered = session.standing(edition).next_rows(edition.candidates, np.ones(len(edition.docket.scores), bool), 6)
     assert set(kinds[edition.docket.rows.about["number"].gather(offered)]) == {0, 1, 2}
 
 

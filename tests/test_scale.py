@@ -72,6 +72,7 @@ def test_scan_and_top_read_a_pipe(start, trained):
         assert pl.read_csv(printed)["is_anomaly"].value_counts(sort=True).rows() == [(False, 395), (True, 5)]
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("kind", MAIN)
 @pytest.mark.parametrize("labels", [None, ("flood", "leak")])
 def test_onnx_runtime_gives_the_same_results(kind, labels, tmp_path):

@@ -157,6 +157,7 @@ def subtle(rows, seed, odd):
     return pl.DataFrame(table.round(4), list("abcde"))
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_verdicts_teach_both_faces_alike_and_even_a_table_that_lacks_their_rows(oddrow):
     train, other, test = subtle(900, 0, 30), subtle(900, 1, 1)[:-1], subtle(600, 2, 100)
     plain = Detector(random_state=0).fit(train)
@@ -180,6 +181,7 @@ def test_verdicts_teach_both_faces_alike_and_even_a_table_that_lacks_their_rows(
     assert Detector(random_state=0).fit(theirs).columns_["review_verdict"].why == "written by Oddrow"
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_a_later_verdict_on_a_row_overrules_what_an_earlier_one_taught(tmp_path):
     table, path = subtle(300, 0, 10), tmp_path / "verdicts"
     model = Detector(random_state=0, verdicts=path)
