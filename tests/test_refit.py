@@ -104,3 +104,13 @@ def test_labelled_kinds_live_on_through_rows_like_them():
         refit(old, newer.filter(old.p_value(newer) > 0.01).drop("label"))
     with pytest.raises(InputError, match="lacks 1 column"):
         refit(old, newer.drop("bytes"))
+
+
+@pytest.mark.filterwarnings("ignore::oddrow.OddrowWarning")
+@pytest.mark.parametrize("name", ["Detector", "DVAGMM"])
+def test_a_model_of_the_first_release_can_be_refitted(name, few_folds):
+    folder = Path(__file__).parent / "saved/format-1"
+    old, rows = load(folder / f"{name}.oddrow"), flows(300, seed=3).drop("label")
+    new = refit(old, rows)
+    assert (type(new), new.random_state) == (type(old), old.random_state)
+    assert new.model_.training.rows == pytest.approx((old.predict(rows) == 1).sum(), abs=5)

@@ -270,6 +270,15 @@ def test_a_long_table_shows_its_start_first_and_verdicts_on_that_hold(tmp_path, 
     assert session.standing(whole).states_of(1)["anomaly"] > 130
 
 
+def test_a_table_without_an_alarm_still_offers_its_oddest_rows(trained, tmp_path):
+    model = load_model(trained / "flows.oddrow").at_rate(1e-6)
+    session = session_of(flows(20, seed=1), lambda _: model, tmp_path)
+    session.open()
+    with serving.serving(session, 0, opens_browser=False) as address:
+        assert "No row was flagged" in ask(address)[1]
+        assert "not flagged" in ask(address, "?tab=next")[1]
+
+
 def test_the_next_cases_take_turns_among_kinds(tmp_path):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1100, 6))

@@ -23,6 +23,7 @@ MARKED_INCIDENTS = 5  # on a timeline, each on a line of its own
 
 _TICKS = 5  # at most, so that they fit a phone
 _LAST_DAY = 2_000_000  # from 1970, that a calendar can show
+_TIME_FORMATS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S"]  # from years to seconds; each reads by itself
 _SHORTEST_TIME = 10.0  # seconds across a chart
 _ROOM = 0.06  # of the values' range, above and below them
 _WIDE = 50.0  # times the usual range; farther values would squeeze it to a line, so the scale becomes logarithmic
@@ -165,5 +166,5 @@ def _time_ticks(axis: _Axis, offset: float) -> list[Tick]:
     days = np.asarray(locator.tick_values(*num2date(ends)))
     days = days[(days >= ends[0]) & (days <= ends[1])]
     days = days[:: max(-(-len(days) // _TICKS), 1)]
-    labels = ConciseDateFormatter(locator).format_ticks(days) if len(days) else []
+    labels = ConciseDateFormatter(locator, formats=_TIME_FORMATS).format_ticks(days) if len(days) else []
     return list(map(Tick, axis.across(days * DAY - offset).tolist(), labels, strict=True))

@@ -136,11 +136,12 @@ class _Screening:
         if flagged <= _MOST_FLAGGED * judged:
             return
         moved = Drift.of_features(self.old, self.features[self.is_flagged]).moved(self.old)
-        remedy = option("fit a new model", "mark them so in `oddrow review`, or start again with `oddrow fit`")
+        remedy = option("fit a new model", "start again with `oddrow fit`")
         raise InputError(
-            f"the model flags most of these rows ({percent(flagged / judged)})"
+            f"the model flags most of the rows that have no label or verdict ({percent(flagged / judged)})"
             + (f", which moved most in {listed(moved)}" if moved else "")
-            + f". They are an attack, or what is normal has changed at a stroke. If they are normal, {remedy}"
+            + ". They are an attack, or what is normal has changed at a stroke. "
+            + f"Say which in `oddrow review`, or {remedy}"
         )
 
     def normal_tail(self, kept: int) -> np.ndarray:

@@ -69,6 +69,7 @@ async function show(address, isQuiet = false) {
   if (focused) one(`[data-pane] a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   if (isQuiet) return;
   for (const current of document.querySelectorAll("[aria-current='true']")) current.scrollIntoView({ block: "nearest", inline: "start" });
+  if (!one("#case tr[aria-current]")) one("#case h2")?.scrollIntoView({ block: "nearest" });
 }
 
 function showFilters() {

@@ -218,12 +218,13 @@ class View:
 
     @property
     def timeline(self) -> Graph | None:
-        docket = self.docket
+        if not (docket := self.docket).bars.height:
+            return None
         numbers = [item.incident for item in self.items.shown[:MARKED_INCIDENTS]]
         if self.case and self.case.incident and self.place.incident not in numbers:
             numbers[MARKED_INCIDENTS - 1 :] = [self.place.incident]
         marked = [docket.incidents[number - 1] for number in numbers]
-        return timeline_graph(docket.model, docket.bars, marked) if docket.bars.height else None
+        return timeline_graph(docket.model, docket.bars, marked)
 
     @property
     def entities(self) -> list[str]:
