@@ -56,9 +56,9 @@ class Timeline:
         return context
 
     def recalled(self, rows: pl.DataFrame, measures: Sequence[Sequence[float | None]]) -> Context:
-        """The context of rows from another table, whose measures were kept. They rank before this one's rows."""
+        """The context of rows from another table, whose measures were kept."""
         bare, context = self.bare_context(rows), np.zeros(rows.height, self.windows.context_type())
-        context["rank"], context["keys"] = bare["rank"] - rows.height, bare["keys"]
+        context["rank"], context["keys"] = bare["rank"], bare["keys"]
         context["time"] = context["now"] = bare["time"]
         context["measures"] = np.array(measures, float)
         return context

@@ -130,7 +130,9 @@ class Sample:
         return replace(self, about=about, totals=totals)
 
     def with_rows(self, rows: pl.DataFrame, status: np.ndarray, context: np.ndarray | None, where: str) -> Sample:
-        """And these labelled ones, from outside the table."""
+        """And these labelled ones, from outside the table. In time they rank before its own."""
+        if self.context is not None and context is not None:
+            context["rank"] += self.context["rank"].min() - len(context)
         about = _about(np.zeros(len(status)), status, where, np.arange(len(status)) + 1)
         return replace(
             self,

@@ -1,6 +1,7 @@
 """What verdicts teach a fit. Rules teach nothing, so that their rows raise alarms again once they expire."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -61,34 +62,29 @@ class FromVerdicts(Teacher):
 
     def _with_written_rows(self, sample: Sample, timeline: Timeline | None) -> Sample:
         """Those that the sample lacks, each under the verdict that now holds for it."""
-        labelled, speakers = self._judged(sample)
-        present, frames, measures, idle = RowIndex(sample.rows[labelled]), [], [], 0
-        for at, entry in enumerate(self.verdicts.entries):
-            if entry.is_rule:
-                continue
-            if not _suits(entry, sample, timeline):
-                idle += at not in speakers
-                continue
-            written = pl.DataFrame(entry.rows, dict.fromkeys(entry.columns, pl.String), orient="row")
-            is_new = ~np.isin(entry.fingerprints[: len(entry.rows)], present.distinct(entry.columns)[0])
-            is_new &= self.verdicts.speakers(RowIndex(written)) == at
-            frames.append(_as_columns_of(sample.rows, written.filter(is_new)).with_columns(_status(entry)))
-            measures += [row for row, is_wanted in zip(entry.measures, is_new, strict=False) if is_wanted]
+        entries, (labelled, speakers) = self.verdicts.entries, self._judged(sample)
+        by_columns: dict[tuple[str, ...], list[int]] = {}
+        idle = 0
+        for at, entry in enumerate(entries):
+            if not entry.is_rule and _suits(entry, sample, timeline):
+                by_columns.setdefault(entry.columns, []).append(at)
+            else:
+                idle += not entry.is_rule and at not in speakers
         if idle:
             warn(f"left out {counted(idle, 'verdict')} on rows that are not in this table and do not fit its columns")
-        if not sum(frame.height for frame in frames):
-            return sample
-        added = pl.concat(frames, how="vertical_relaxed")
-        rows, status = added.drop(_STATUS), added[_STATUS].to_numpy()
-        context = None if timeline is None else timeline.recalled(rows, measures)
-        return sample.with_rows(rows, status, context, "the verdicts, row")
-
-
-_STATUS = "\0status"  # a name that no column has
-
-
-def _status(entry: Entry) -> pl.Expr:
-    return pl.lit(ANOMALY if entry.verdict == "anomaly" else NORMAL, pl.Int8).alias(_STATUS)
+        present = RowIndex(sample.rows[labelled])
+        for columns, own in by_columns.items():
+            owners = np.array([at for at in own for _ in entries[at].rows])
+            cells = [row for at in own for row in entries[at].rows]
+            written = RowIndex(pl.DataFrame(cells, dict.fromkeys(columns, pl.String), orient="row"))
+            is_new = ~np.isin(written.fingerprints(columns), present.distinct(columns)[0])
+            is_new &= self.verdicts.speakers(written) == owners
+            if is_new.any():
+                rows = _as_columns_of(sample.rows, written.values.filter(is_new))
+                measures = list(compress((row for at in own for row in entries[at].measures), is_new))
+                context = None if timeline is None else timeline.recalled(rows, measures)
+                sample = sample.with_rows(rows, self.verdicts.statuses(owners[is_new]), context, "the verdicts, row")
+        return sample
 
 
 def _suits(entry: Entry, sample: Sample, timeline: Timeline | None) -> bool:
