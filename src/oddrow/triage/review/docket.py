@@ -36,7 +36,7 @@ _BETWEEN = "\x1f"  # the parts of one text; no search can hold it
 
 
 class Rows(NamedTuple):
-    """`about` has each row's place, `number` in the table, score, reasons, `blamed` columns and incident, or 0."""
+    """`about` has each row's place, `number`, score, reasons, `blamed` columns, incident or 0, and `text`."""
 
     values: pl.DataFrame
     about: pl.DataFrame
@@ -60,7 +60,10 @@ class Rows(NamedTuple):
             "incident": np.zeros(len(rows), np.int64),
         }
         features = scored.features[rows].clip(-_LARGEST, _LARGEST).astype(np.float32)
-        return cls(compact(chunk.values[rows]), pl.DataFrame(about), features)
+        values = compact(chunk.values[rows])
+        cells = values.select(pl.concat_str(pl.all(), separator=_BETWEEN, ignore_nulls=True)).to_series()
+        text = (pl.col("reasons") + _BETWEEN + cells).str.to_lowercase()
+        return cls(values, pl.DataFrame(about).with_columns(text=text), features)
 
     @classmethod
     def together(cls, parts: list[Rows]) -> Rows:
@@ -90,7 +93,6 @@ class Docket:
     incidents: list[Incident]  # the gravest first, so that each one's number is its place
     rows: Rows  # the flagged ones in the table's order, and then any near misses
     index: RowIndex  # of their values
-    texts: pl.Series  # to search in
     background: np.ndarray  # each row's number, and then its features
     bars: pl.DataFrame
     past: _Past | None  # with a time
@@ -108,10 +110,8 @@ class Docket:
         entities = [(name,) for name in model.timeline.windows.by] if model.timeline else []
         for columns in (own_columns(model, rows.values), *entities):
             index.distinct(columns)  # now, so that the first verdict or filter does not wait for it
-        cells = rows.values.select(pl.concat_str(pl.all(), separator=_BETWEEN, ignore_nulls=True)).to_series()
-        texts = (rows.about["reasons"] + _BETWEEN + cells).str.to_lowercase()
         background, bars = gathering.background[:, 1:], gathering.activity.bars
-        return cls(model, gathering.drift, ranked.incidents, rows, index, texts, background, bars, past)
+        return cls(model, gathering.drift, ranked.incidents, rows, index, background, bars, past)
 
     @property
     def flagged(self) -> int:

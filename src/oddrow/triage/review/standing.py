@@ -71,7 +71,7 @@ class Standing:
         if filters.entity.strip() and docket.model.timeline is not None:
             passes &= np.any([self._holds(name, filters.entity) for name in docket.model.timeline.windows.by], axis=0)
         for word in filters.words.lower().split():
-            passes &= docket.texts.str.contains(word, literal=True).to_numpy()
+            passes &= docket.rows.about["text"].str.contains(word, literal=True).to_numpy()
         return passes
 
     def incidents(self, passes: np.ndarray) -> np.ndarray:
