@@ -250,7 +250,7 @@ def test_evaluate_counts_incidents_and_the_report_leads_with_them(saved, oddrow)
     TUESDAY.with_columns(pl.col("source_ip").replace("10.0.0.3", "<i>$x$")).write_csv("hostile.csv")
     oddrow("report", "model", "hostile.csv", "-o", "page.html")
     page = Path("page.html").read_text("utf-8")
-    assert page.index("Chart of Rows, 2024-03-05") < page.index("&lt;i&gt;$x$, 2024-03-05 13:53") < page.index("Scores")
+    assert page.index("Rows over time") < page.index("&lt;i&gt;$x$, 2024-03-05 13:53") < page.index("Scores")
     assert "<i>" not in page
 
 

@@ -16,7 +16,7 @@ from oddrow.columns.amounts import amount
 from oddrow.columns.instants import DAY
 from oddrow.context.habits import Trace
 from oddrow.model.fitted import FittedModel
-from oddrow.triage.incidents import Incident, offset_of, stretch_of
+from oddrow.triage.incidents import Incident, offset_of
 from oddrow.triage.story import Course
 
 MARKED_INCIDENTS = 5  # on a timeline, each on a line of its own
@@ -89,7 +89,7 @@ def timeline_graph(model: FittedModel, activity: pl.DataFrame, incidents: Sequen
 
     timed = [one for one in incidents if one.start is not None]
     return Graph(
-        f"Rows, {stretch_of(model, time.low, time.high)}",
+        "Rows over time",
         _time_ticks(time, offset_of(model)),
         _ticks(counts, counts.up),
         {"bars": bars("rows"), "odd-bars": bars("flagged")},

@@ -187,11 +187,11 @@ def heading(model: FittedModel, incident: Incident) -> str:
     """As in '10.0.0.7, 2024-03-01 14:02 to 14:05, 4,210 rows'."""
     parts = [incident.who]
     if incident.start is not None and incident.end is not None:
-        parts.append(stretch_of(model, incident.start, incident.end))
+        parts.append(_stretch(model, incident.start, incident.end))
     return ", ".join(filter(None, [*parts, counted(incident.rows, "row")]))
 
 
-def stretch_of(model: FittedModel, start: float, end: float) -> str:
+def _stretch(model: FittedModel, start: float, end: float) -> str:
     start, end = start + offset_of(model), end + offset_of(model)
     has_years = model.timeline is None or model.timeline.clock.next_year_before is None
     if 0 <= start < _SINCE_A_START:
