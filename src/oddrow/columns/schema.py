@@ -55,6 +55,11 @@ class Schema:
         )
 
     @cached_property
+    def first_slots(self) -> dict[str, int]:
+        """By each used column's name. For a number, that feature is its value."""
+        return {column.name: own[0] for column, own in zip(self.used, self.slots, strict=True)}
+
+    @cached_property
     def features(self) -> tuple[Feature, ...]:
         return tuple(map(self._feature, self.origins))
 

@@ -59,10 +59,9 @@ def reason_details(model: FittedModel, scored: Scored, wanted: np.ndarray) -> pl
 def json_kinds(model: FittedModel, names: list[str]) -> dict[str, Kind]:
     """Of those columns of a table whose role says what they hold."""
     schema, whole = model.schema, model.explainer.is_whole
-    slots = {column.name: own[0] for column, own in zip(schema.used, schema.slots, strict=True)}
     kinds: dict[str, Kind] = {}
     for column, place in zip(schema.columns, positions(schema.names, tuple(names)), strict=True):
-        is_whole = isinstance(column, Number) and bool(whole[slots[column.name]])
+        is_whole = isinstance(column, Number) and bool(whole[schema.first_slots[column.name]])
         if place is not None and (kind := _kind_of(column, is_whole)):
             kinds[names[place]] = kind
     return kinds

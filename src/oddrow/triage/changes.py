@@ -82,8 +82,8 @@ def _of_numbers(old: FittedModel, new: FittedModel) -> Iterator[str]:
 
 def _usual_values(model: FittedModel) -> dict[str, tuple[float, list[float]]]:
     """Each number's median and usual range."""
-    explainer, columns = model.explainer, zip(model.schema.used, model.schema.slots, strict=True)
-    slots = {column.name: own[0] for column, own in columns if column.role == Number.role}
+    explainer, schema = model.explainer, model.schema
+    slots = {column.name: schema.first_slots[column.name] for column in schema.used if column.role == Number.role}
     return {name: (float(explainer.lens.median[at]), explainer.usual[at].tolist()) for name, at in slots.items()}
 
 

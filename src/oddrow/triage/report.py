@@ -22,6 +22,7 @@ from oddrow.model.fitted import FittedModel
 from oddrow.tables.labels import LabelRule
 from oddrow.triage import charts
 from oddrow.triage.alarms import Alarms
+from oddrow.triage.drawing import Drawn
 from oddrow.triage.evaluation import Tally, labels_in
 from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_of
 from oddrow.triage.graphs import MARKED_INCIDENTS, course_graph, timeline_graph
@@ -62,7 +63,7 @@ class Report:
     oddest: Oddest = field(default_factory=lambda: Oddest(_TOP_ROWS))
     story: Story = field(default_factory=Story)
     _histogram: list[pl.DataFrame] = field(default_factory=list)
-    _mapped: dict[bool, np.ndarray] = field(default_factory=dict)  # by verdict: a random key, then the features
+    _mapped: dict[bool, Drawn] = field(default_factory=lambda: {False: Drawn(), True: Drawn()})  # by whether flagged
     _lowest_flagged: float = np.inf
 
     def add(self, digest: Digest) -> None:
@@ -79,16 +80,9 @@ class Report:
         levels = pl.DataFrame({"score": scored.scores, "flagged": scored.flagged, "rows": 1.0})
         levels = pl.concat([*self._histogram, levels.with_columns(pl.col("score").round_sig_figs(4))])
         self._histogram = [levels.group_by("score", "flagged").sum()]
-        keys = np.random.default_rng(scored.chunk.position).random(len(scored.scores))
         most = min(charts.MAP_ROWS, 2_000_000 // scored.features.shape[1])
-        for verdict in (False, True):
-            rows = np.flatnonzero(scored.flagged == verdict)
-            rows = rows[np.argsort(keys[rows])[:most]]
-            both = np.r_[
-                self._mapped.get(verdict, np.zeros((0, 1 + scored.features.shape[1]))),
-                np.c_[keys[rows], scored.features[rows]],
-            ]
-            self._mapped[verdict] = both[np.argsort(both[:, 0])[:most]]
+        for is_flagged, drawn in self._mapped.items():
+            drawn.add(scored, np.flatnonzero(scored.flagged == is_flagged), most)
 
     @classmethod
     def of(
@@ -143,11 +137,11 @@ class Report:
 
     def _pictures(self, threshold: float, has_curves: bool) -> dict[str, str]:
         scores, flagged, weights = (column.to_numpy() for column in self._histogram[0])
-        features = np.r_[self._mapped[False], self._mapped[True]][:, 1:]
+        features = np.r_[self._mapped[False].features, self._mapped[True].features]
         pictures = {
             "scores": _picture(charts.draw_scores, scores, flagged, weights, threshold),
             "map": _picture(
-                charts.draw_map, self.model, features, np.arange(len(features)) >= len(self._mapped[False])
+                charts.draw_map, self.model, features, np.arange(len(features)) >= len(self._mapped[False].features)
             ),
         }
         if self.tally and has_curves:

@@ -37,7 +37,7 @@ class Candidates:
             ]
         else:
             rows = peaks
-        centre = points_of(model, docket.background[:, 1:]).mean(axis=0)
+        centre = points_of(model, docket.background.features).mean(axis=0)
         ways = directions(points_of(model, docket.rows.features[rows]), centre)
         cosines = np.maximum(ways @ ways.T, 0)
         worth = -np.log(np.arange(len(rows)) + _HEAD_START)

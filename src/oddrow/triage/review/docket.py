@@ -22,6 +22,7 @@ from oddrow.model.fitted import FittedModel
 from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.joining import joined
 from oddrow.triage.alarms import Alarms
+from oddrow.triage.drawing import Drawn
 from oddrow.triage.incidents import Incident, Ranked
 from oddrow.triage.story import Activity, Course, course_of, rows_around
 from oddrow.triage.verdicts.entries import Verdicts
@@ -93,7 +94,7 @@ class Docket:
     incidents: list[Incident]  # the gravest first, so that each one's number is its place
     rows: Rows  # the flagged ones in the table's order, and then any near misses
     index: RowIndex  # of their values
-    background: np.ndarray  # each row's number, and then its features
+    background: Drawn
     bars: pl.DataFrame
     past: _Past | None  # with a time
 
@@ -110,7 +111,7 @@ class Docket:
         entities = [(name,) for name in model.timeline.windows.by] if model.timeline else []
         for columns in (own_columns(model, rows.values), *entities):
             index.distinct(columns)  # now, so that the first verdict or filter does not wait for it
-        background, bars = gathering.background[:, 1:], gathering.activity.bars
+        background, bars = gathering.background, gathering.activity.bars
         return cls(model, gathering.drift, ranked.incidents, rows, index, background, bars, past)
 
     @property
@@ -151,17 +152,16 @@ class Docket:
         return course_of(timeline, incident, peak, around)
 
     def _course_by_row(self, rows: np.ndarray) -> Course | None:
-        schema = self.model.schema
-        slots = {one.name: own[0] for one, own in zip(schema.used, schema.slots, strict=True)}
+        schema, slots = self.model.schema, self.model.schema.first_slots
         amounts = [name for name in self.blamed(int(rows[0])) if schema.features[slots[name]].is_amount]
         if not amounts:
             return None
         slot, rows = slots[amounts[0]], rows[:: -(-len(rows) // _MOST_DOTS)]
-        numbers = np.r_[self.background[:, 0], self.rows.about["number"].to_numpy()[rows]]
-        values = np.r_[self.background[:, 1 + slot], self.rows.features[rows, slot]]
+        numbers = np.r_[self.background.numbers, self.rows.about["number"].to_numpy()[rows]]
+        values = np.r_[self.background.features[:, slot], self.rows.features[rows, slot]]
         low, high = (np.full(len(values), end) for end in self.model.explainer.usual[slot])
         trace = Trace(f"{amounts[0]}, by row", values, low, high)
-        return Course(numbers + 1, trace, np.arange(len(values)) >= len(self.background))
+        return Course(numbers + 1, trace, np.arange(len(values)) >= len(self.background.numbers))
 
 
 class _Past(NamedTuple):
@@ -191,7 +191,7 @@ class _Gathering:
     spool: IO[bytes]
     drift: Drift = field(default_factory=Drift)
     activity: Activity = field(default_factory=Activity)
-    background: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # with a random key first
+    background: Drawn = field(default_factory=Drawn)
     _flagged: dict[tuple[int, int], Rows] = field(default_factory=dict)  # by the chunk's position
     _near_misses: list[Rows] = field(default_factory=list)
     _times: list[np.ndarray] = field(default_factory=list)
@@ -200,7 +200,7 @@ class _Gathering:
     def add(self, digest: tuple[Scored, Alarms, Rows]) -> Alarms:
         scored, alarms, flagged = digest
         self._flagged[alarms.position] = flagged.after(self.drift.rows)
-        self._add_background(scored)
+        self.background.add(scored, np.arange(len(scored.scores)), _BACKGROUND, self.drift.rows)
         if (context := scored.chunk.context) is None:
             self._add_near_misses(scored)
         else:
@@ -231,13 +231,6 @@ class _Gathering:
             np.concatenate(self._times),
             np.asfortranarray(np.concatenate(self._keys)),
         )
-
-    def _add_background(self, scored: Scored) -> None:
-        keys = np.random.default_rng(scored.chunk.position).random(len(scored.scores))
-        rows = np.argsort(keys)[:_BACKGROUND]
-        drawn = np.c_[keys[rows], self.drift.rows + rows, scored.features[rows]]
-        both = np.r_[self.background.reshape(-1, drawn.shape[1]), drawn]
-        self.background = both[np.argsort(both[:, 0])[:_BACKGROUND]]
 
     def _add_near_misses(self, scored: Scored) -> None:
         kept = [rows.about["score"].to_numpy() for rows in self._near_misses]
