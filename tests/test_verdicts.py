@@ -190,3 +190,9 @@ def test_a_later_verdict_on_a_row_overrules_what_an_earlier_one_taught(tmp_path)
     for rows in (table, table[:-2]):
         training = model.fit(rows).model_.training
         assert (training.anomalies, training.confirmed_normal, training.rows) == (1, 1, 300)
+
+
+@pytest.mark.parametrize("cells", [{}, {"service": ""}, {"service": "-", "history": "(empty)"}])
+def test_a_rule_of_blanks_in_any_spelling_is_refused_as_bad_input(cells):
+    with pytest.raises(InputError, match="not blank"):
+        rule_on(cells)

@@ -18,7 +18,7 @@ from oddrow.triage.rendering import rendered
 from oddrow.triage.review.session import Session
 from oddrow.triage.review.standing import STATES
 from oddrow.triage.verdicts.entries import Entry
-from oddrow.triage.verdicts.making import rule_on, verdict_on
+from oddrow.triage.verdicts.making import can_be_a_rule, rule_on, verdict_on
 from oddrow.web.view import Case, Count, Place, View
 
 _LONGEST_NOTE, _MOST_DAYS = 2000, 3650
@@ -111,7 +111,7 @@ class _Pages:
         case, edition = self._case(asked), self.session.edition(asked.at)
         assert edition is not None
         chosen = self._chosen(case, asked)
-        rule = rule_on(chosen, asked.days or None) if any(chosen.values()) else None
+        rule = rule_on(chosen, asked.days or None) if can_be_a_rule(chosen) else None
         preview = rule and self.session.standing(edition).preview(rule)
         return _html("rule.html", case=case, chosen=chosen, days=asked.days, rule=rule, preview=preview)
 

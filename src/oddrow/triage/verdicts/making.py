@@ -11,7 +11,7 @@ from oddrow.errors import refuse_unless
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.names import earlier_results
 from oddrow.triage.verdicts.entries import Entry, Kind, packed
-from oddrow.triage.verdicts.identity import RowIndex
+from oddrow.triage.verdicts.identity import RowIndex, fingerprints_of
 
 _WRITTEN_ROWS = 10  # about as many labels as a kind of anomaly needs
 _LOOKED_AT = 2000  # rows of a flood, to choose those from
@@ -57,8 +57,13 @@ def verdict_on(
     )
 
 
+def can_be_a_rule(cells: Mapping[str, str]) -> bool:
+    """Not if all are blank, as a log's '-' is."""
+    return bool(fingerprints_of(list(cells), [list(cells.values())]).all())
+
+
 def rule_on(cells: Mapping[str, str], days: float | None = None, note: str = "") -> Entry:
-    refuse_unless(any(cell.strip() for cell in cells.values()), "a rule needs a cell that is not blank")
+    refuse_unless(can_be_a_rule(cells), "a rule needs a cell that is not blank")
     until = None if days is None else _now() + timedelta(days=days)
     return Entry("expected", note=note, made=_now(), where=dict(cells), until=until)
 
