@@ -1,5 +1,6 @@
 """Fitting newer rows with an earlier model as their judge."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,19 @@ def test_a_log_keeps_its_verdicts_and_its_state_over_days_without_their_rows(odd
     oddrow("score", "models/2", "day3.csv", "--state", "state")
     assert b"models/" not in Path("models/2").read_bytes()
     Path("models/v").unlink()
-    oddrow("refit", "models/2", "day3.csv", "-o", "models/3", check=False).refused("no such verdict file")
+    for command in (["refit", "-o", "models/3"], ["review", "--no-browser", "-o", "day3.csv"]):
+        oddrow(*command, "models/2", "day3.csv", check=False).refused("learnt from the verdicts in 'v'", "--verdicts")
+
+
+@pytest.mark.usefixtures("few_folds")
+def test_a_refit_finds_the_verdicts_where_a_review_keeps_them(oddrow, trained):
+    Path("models").mkdir()
+    shutil.copy(trained / "flows.oddrow", "models")
+    flows(400, seed=1).write_csv("new.csv")
+    judge("models/flows.verdicts", load("models/flows.oddrow"), read_table("new.csv"), anomaly=[[3]])
+    said = oddrow("refit", "models/flows.oddrow", "new.csv", "-o", "models/next.oddrow").err
+    assert "flows.verdicts" in said
+    assert load("models/next.oddrow").model_.training.anomalies == 1
 
 
 def test_labelled_kinds_live_on_through_rows_like_them():

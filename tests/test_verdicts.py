@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from samples import assert_same_model, correlated, flows, judge, logins
 
 from oddrow import Detector, InputError, OddrowWarning, load, read_table, scan
-from oddrow.triage.verdicts.entries import NOBODY, Entry, Verdicts, packed
+from oddrow.engine.sampling import NOBODY
+from oddrow.triage.verdicts.entries import Entry, Verdicts, packed
 from oddrow.triage.verdicts.file import VerdictFile, read_verdicts
 from oddrow.triage.verdicts.identity import RowIndex, fingerprints_of
 from oddrow.triage.verdicts.making import rule_on
@@ -196,3 +197,14 @@ def test_a_later_verdict_on_a_row_overrules_what_an_earlier_one_taught(tmp_path)
 def test_a_rule_of_blanks_in_any_spelling_is_refused_as_bad_input(cells):
     with pytest.raises(InputError, match="not blank"):
         rule_on(cells)
+
+
+@pytest.mark.usefixtures("few_folds")
+def test_a_verdict_that_holds_a_label_teaches_as_one_without_it(tmp_path):
+    table = subtle(400, 0, 80).with_columns(
+        label=pl.when(pl.int_range(400) == 5).then(pl.lit("bad")).otherwise(pl.lit("new"))
+    )
+    judge(tmp_path / "v", Detector(random_state=0).fit(table), table, anomaly=[range(320, 400)])
+    taught = Detector(random_state=0, label_column="label", anomaly_label="bad", verdicts=tmp_path / "v")
+    training = taught.fit(table).model_.training
+    assert (training.anomalies, training.rows) == (1 + 30, 320 + 30)

@@ -70,7 +70,7 @@ def parser() -> Parser:
     what = "fit newer rows with a model's settings and verdicts, without what it flags"
     refit = command("refit", what, takes_model=True, takes_files=True)
     _output(refit, "the new model file to write", required=True)
-    _verdicts(refit, "verdicts and rules from `oddrow review` (default: the file that the model learnt from)")
+    _verdicts(refit, "verdicts and rules from `oddrow review` (default: the model's own, or NAME.verdicts)")
     _rate(refit)
 
     evaluate = command("evaluate", "measure a model on labelled rows", takes_model=True, takes_files=True)

@@ -10,19 +10,34 @@ from sys import stdin
 from tempfile import TemporaryDirectory
 
 from oddrow.engine.runners import Local, Runner
-from oddrow.errors import counted
+from oddrow.errors import InputError, counted, quoted
 from oddrow.files import check_output
 from oddrow.model.fitted import FittedModel
 from oddrow.model.saving import load_model
 from oddrow.tables.finding import File, find_files
 from oddrow.tables.reading import FileTable
 from oddrow.tables.source import ReadOptions
+from oddrow.triage.verdicts.file import SUFFIX, remembered_file
 
 
 def open_model(options: Namespace) -> FittedModel:
     model = load_model(options.model)
     rate = getattr(options, "false_alarm_rate", None)
     return model if rate is None else model.at_rate(rate)
+
+
+def verdict_file_of(options: Namespace, model: FittedModel) -> Path:
+    """The one that was named, or that the model learnt from, or else one named after the model, which may not exist."""
+    if options.verdicts:
+        return Path(options.verdicts)
+    if (remembered := remembered_file(model, options.model)) is None:
+        return Path(options.model).with_suffix(SUFFIX)
+    if not remembered.is_file():
+        raise InputError(
+            f"{options.model} learnt from the verdicts in {quoted(remembered.name)}, which is neither beside it "
+            "nor in this folder; name their file with --verdicts"
+        )
+    return remembered
 
 
 def read_options(options: Namespace, model: FittedModel | None = None) -> ReadOptions:

@@ -4,11 +4,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from oddrow.cli.arguments import parser
-from oddrow.cli.inputs import check_not_an_input, open_model, open_table, title_of
+from oddrow.cli.inputs import check_not_an_input, open_model, open_table, title_of, verdict_file_of
 from oddrow.cli.requests import fit_request
 from oddrow.engine.fitting import scan
 from oddrow.engine.runners import Runner
@@ -20,7 +20,7 @@ from oddrow.tables.reading import FileTable
 from oddrow.terminal import note, show
 from oddrow.threads import share_freed_memory
 from oddrow.triage.review.session import Session
-from oddrow.triage.verdicts.file import SUFFIX, VerdictFile, remembered_file
+from oddrow.triage.verdicts.file import SUFFIX, VerdictFile
 from oddrow.web.serving import serving
 
 _OF_A_SCAN = "label normal anomaly method clean ignore number category epochs seed time rows_only by".split()  # noqa: SIM905
@@ -30,10 +30,10 @@ def run(options: Namespace) -> None:
     """Until it is interrupted, which is how a review ends."""
     share_freed_memory()
     model = _given_model(options)
+    path = verdict_file_of(options, model) if model else options.verdicts
     with open_table(options, model, is_read_twice=True) as table:
         stem = Path(options.model).with_suffix("") if model else Path(_stem_of(table))
-        path = options.verdicts or (model and remembered_file(model, options.model)) or f"{stem}{SUFFIX}"
-        file = _verdict_file(path, options, table)
+        file = _verdict_file(path or f"{stem}{SUFFIX}", options, table)
         output = cache(lambda: Path(options.output) if options.output else _new_name(stem))
         session = Session(table, title_of(table), _model_for(model, options, table), file, output, note)
         with serving(session, options.port, not options.no_browser) as address, suppress(KeyboardInterrupt):
@@ -78,5 +78,5 @@ def _stem_of(table: FileTable) -> str:
 
 def _new_name(stem: Path) -> Path:
     """A refit replaces no model that was there before."""
-    names = (Path(f"{stem}{f'-{number}' * (number > 1)}.oddrow") for number in count(1))
-    return next(name for name in names if not name.exists())
+    names = chain([f"{stem}.oddrow"], (f"{stem}-{number}.oddrow" for number in count(2)))
+    return next(path for path in map(Path, names) if not path.exists())

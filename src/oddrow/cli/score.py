@@ -21,7 +21,8 @@ from oddrow.terminal import note
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.incidents import COLUMNS, Incident, Tracker, as_table, by_weight
 from oddrow.triage.progress import Progress
-from oddrow.triage.verdicts.file import VerdictFile, read_verdicts
+from oddrow.triage.verdicts.entries import Verdicts
+from oddrow.triage.verdicts.file import existing_file
 
 
 def run(options: Namespace) -> bool:
@@ -36,7 +37,8 @@ def run(options: Namespace) -> bool:
 
 
 def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> bool:
-    top, verdicts = top_of(options), read_verdicts(options.verdicts)
+    top, verdict_file = top_of(options), existing_file(options.verdicts)
+    verdicts = verdict_file.read() if verdict_file else Verdicts()
     format_of(options.output, options.format)
     with open_table(options, model, is_read_twice=top is not None) as table, ExitStack() as outputs:
         _check_side_files(options, table)
@@ -51,7 +53,7 @@ def _score(options: Namespace, model: FittedModel, can_start_again: bool) -> boo
         tracker = progress.tracker if progress else Tracker()
         write_incidents = outputs.enter_context(_incident_file(options, model, table))
         warn_of_shortfall(model, top)
-        judged = VerdictFile(verdicts.path).applied_live if verdicts.path and table.is_live else verdicts.applied
+        judged = verdict_file.applied_live if verdict_file and table.is_live else verdicts.applied
 
         def finish(scored: Scored) -> tuple[Part, Alarms | None]:
             scored = judged(scored)

@@ -20,6 +20,7 @@ from oddrow.tables.source import Chunk
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
 MOST_ANOMALIES = 10_000
+NOBODY = -1  # in place of an entry's position, for a row that none speaks for
 _FEWEST_ROWS = 5000
 _FEW_CONFIRMED = 1000  # so few confirmed normal rows are feedback, and each one is kept
 _MOST_LABELS = 1000
@@ -29,6 +30,7 @@ class Advice(NamedTuple):
     """On each row of a chunk."""
 
     statuses: np.ndarray | int = UNLABELLED  # any other overrules the table's own label
+    speakers: np.ndarray | int = NOBODY  # which of the teacher's entries that status is from
     margins: np.ndarray | float = -np.inf  # how far over an earlier model's threshold the row scores
 
 
@@ -36,7 +38,7 @@ class Advice(NamedTuple):
 class Sample:
     """Every row draws a random key and the smallest keys stay, so samples of parts merge into one of the whole.
 
-    `about` has, for each row: key, status, margin, source, line, whether its file `has_labels`, and
+    `about` has, for each row: key, status, speaker, margin, source, line, whether its file `has_labels`, and
     whether it `is_echo`, a row that Oddrow wrote.
     """
 
@@ -61,10 +63,8 @@ class Sample:
             rows = rows.drop(label_column)
         status = np.zeros(len(chunk.lines), np.int8) if labels is None else request.labels.statuses(labels)
         status = np.where(np.equal(advice.statuses, UNLABELLED), status, advice.statuses)
-        about = _about(_keys(chunk, request.seed), status, chunk.where, chunk.lines).with_columns(
-            margin=np.broadcast_to(advice.margins, len(status)),
-            is_echo=echoes_among(chunk.values),
-            has_labels=labels is not None,
+        about = _about(_keys(chunk, request.seed), status, advice, chunk.where, chunk.lines).with_columns(
+            is_echo=echoes_among(chunk.values), has_labels=labels is not None
         )
         is_counted = pl.Series((status != ANOMALY) & ~_is_left_out(about)) & ~about["is_echo"]
         declared = in_schema(chunk.frame.schema) | dict(chunk.declared)
@@ -129,11 +129,12 @@ class Sample:
         totals = self.totals + _totals(about["status"].to_numpy()) - _totals(self.about["status"].to_numpy())
         return replace(self, about=about, totals=totals)
 
-    def with_rows(self, rows: pl.DataFrame, status: np.ndarray, context: np.ndarray | None, where: str) -> Sample:
+    def with_rows(self, rows: pl.DataFrame, advice: Advice, context: np.ndarray | None, where: str) -> Sample:
         """And these labelled ones, from outside the table. In time they rank before its own."""
         if self.context is not None and context is not None:
             context["rank"] += self.context["rank"].min() - len(context)
-        about = _about(np.zeros(len(status)), status, where, np.arange(len(status)) + 1)
+        status = np.full(rows.height, advice.statuses)
+        about = _about(np.zeros(rows.height), status, advice, where, np.arange(rows.height) + 1)
         return replace(
             self,
             rows=pl.concat([self.rows, rows], how="vertical_relaxed"),
@@ -154,9 +155,10 @@ class Sample:
         return self.below((ordinary, confirmed, anomalies))
 
 
-def _about(keys: np.ndarray, status: np.ndarray, where: str, lines: np.ndarray) -> pl.DataFrame:
+def _about(keys: np.ndarray, status: np.ndarray, advice: Advice, where: str, lines: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame({"key": keys, "status": status.astype(np.int8)}).with_columns(
-        margin=-np.inf,
+        speaker=np.full(len(keys), advice.speakers, np.int32),
+        margin=np.full(len(keys), advice.margins),
         source=pl.lit(where, pl.Categorical),
         line=pl.Series(lines, dtype=pl.Int64),
         has_labels=False,

@@ -98,6 +98,7 @@ class Chunk:
             values=self.values[rows],
             lines=self.lines[rows],
             position=(source, before + rows.indices(len(self.lines))[0]),
+            given_labels=None if self.given_labels is None else self.given_labels[rows],
             context=None if self.context is None else self.context[rows],
         )
 

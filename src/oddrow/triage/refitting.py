@@ -58,11 +58,11 @@ class _Predecessor(FromVerdicts):
     def advice(self, chunk: Chunk) -> Advice:
         speakers = self.verdicts.speakers(RowIndex(chunk.values))
         if self.old.timeline is not None and chunk.context is None:  # a second reading will bring it
-            return Advice(self.verdicts.statuses(speakers))
+            return self.verdicts.as_advice(speakers)
         margins = Scored.of(self.old, chunk).scores - self.old.threshold
         # An expected row is neither a surprise nor to be learnt, as its rule may end.
         margins[self.verdicts.are("expected", speakers) & (margins > 0)] = np.inf
-        return Advice(self.verdicts.statuses(speakers), margins)
+        return self.verdicts.as_advice(speakers)._replace(margins=margins)
 
     def revised(self, sample: Sample, timeline: Timeline | None) -> Sample:
         _Screening.of(self.old, sample).check_share()

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddrow.engine.sampling import NOBODY
 from oddrow.triage.review.choosing import Candidates
 from oddrow.triage.review.docket import Docket
-from oddrow.triage.verdicts.entries import KINDS, NOBODY, Entry, Verdicts
+from oddrow.triage.verdicts.entries import KINDS, Entry, Verdicts
 from oddrow.triage.verdicts.identity import fingerprints_of
 
 OPEN = "open"

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from oddrow.engine.sampling import NOBODY, Advice
 from oddrow.engine.scoring import Marks, Scored
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
 from oddrow.triage.verdicts.identity import RowIndex, fingerprints_of
@@ -21,7 +22,6 @@ type Kind = Literal["anomaly", "normal", "expected"]
 type Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 KINDS: tuple[Kind, ...] = ("anomaly", "normal", "expected")
-NOBODY = -1  # in place of an entry's position, for a row that none speaks for
 
 _ID_DIGITS = 16
 _STORED = np.dtype("<u8")
@@ -124,9 +124,11 @@ class Verdicts:
         """Which rows have this verdict."""
         return np.array([entry.verdict == kind for entry in self.entries] + [False])[speakers]
 
-    def statuses(self, speakers: np.ndarray) -> np.ndarray:
-        """As labels."""
-        return np.select([self.are("anomaly", speakers), self.are("normal", speakers)], [ANOMALY, NORMAL], UNLABELLED)
+    def as_advice(self, speakers: np.ndarray) -> Advice:
+        """To a fit, verdicts are labels."""
+        are_judged = [self.are("anomaly", speakers), self.are("normal", speakers)]
+        statuses = np.select(are_judged, [ANOMALY, NORMAL], UNLABELLED)
+        return Advice(statuses, np.where(statuses == UNLABELLED, NOBODY, speakers))
 
     def applied(self, scored: Scored) -> Scored:
         """A confirmed anomaly is flagged whatever its score, and a normal or an expected row is not."""

@@ -80,12 +80,18 @@ class VerdictFile:
             raise InputError(f"{self.path}, line {number} is not a verdict or a rule: {error}") from error
 
 
-def read_verdicts(path: PathLike | None) -> Verdicts:
-    """None without a path. To a reader, a missing file is more likely a slip than a fact."""
+def existing_file(path: PathLike | None) -> VerdictFile | None:
+    """To a reader, a missing file is more likely a slip than a fact."""
     if path is None:
-        return Verdicts()
+        return None
     refuse_unless(Path(path).is_file(), f"{path}: no such verdict file")
-    return VerdictFile(path).read()
+    return VerdictFile(path)
+
+
+def read_verdicts(path: PathLike | None) -> Verdicts:
+    """There are none without a path."""
+    file = existing_file(path)
+    return file.read() if file else Verdicts()
 
 
 def remembered_file(model: FittedModel, path: PathLike) -> Path | None:

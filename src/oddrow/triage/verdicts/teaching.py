@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.context.timeline import Timeline
-from oddrow.engine.sampling import Advice, Sample
+from oddrow.engine.sampling import NOBODY, Advice, Sample
 from oddrow.engine.teacher import Teacher
 from oddrow.errors import counted, warn
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
-from oddrow.tables.names import positions
+from oddrow.tables.names import find, positions
 from oddrow.tables.source import Chunk
 from oddrow.triage.verdicts.entries import Entry, Verdicts
 from oddrow.triage.verdicts.identity import RowIndex
@@ -30,13 +30,13 @@ class FromVerdicts(Teacher):
     def advice(self, chunk: Chunk) -> Advice:
         if not self.verdicts.entries:
             return Advice()
-        return Advice(self.verdicts.statuses(self.verdicts.speakers(RowIndex(chunk.values))))
+        return self.verdicts.as_advice(self.verdicts.speakers(RowIndex(chunk.values)))
 
     def revised(self, sample: Sample, timeline: Timeline | None) -> Sample:
         if not self.verdicts.entries:
             return sample
         sample = self._with_written_rows(sample, timeline)
-        labelled, speakers = self._judged(sample)
+        labelled, speakers = _judged(sample)
         is_spare = np.zeros(sample.rows.height, bool)
         for speaker in np.unique(speakers):
             rows = labelled[speakers == speaker]
@@ -53,16 +53,9 @@ class FromVerdicts(Teacher):
         sample = sample.with_about(status=status, margin=margins, has_labels=has_labels)
         return replace(sample.without(is_spare & ~is_ordinary), taught_kinds=kinds)
 
-    def _judged(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have a verdict, and the entry of each."""
-        labelled = np.flatnonzero(sample.about["status"].to_numpy() != UNLABELLED)
-        speakers = self.verdicts.speakers(RowIndex(sample.rows[labelled]))
-        is_judged = self.verdicts.statuses(speakers) != UNLABELLED
-        return labelled[is_judged], speakers[is_judged]
-
     def _with_written_rows(self, sample: Sample, timeline: Timeline | None) -> Sample:
         """Those that the sample lacks, each under the verdict that now holds for it."""
-        entries, (labelled, speakers) = self.verdicts.entries, self._judged(sample)
+        entries, (labelled, speakers) = self.verdicts.entries, _judged(sample)
         by_columns: dict[tuple[str, ...], list[int]] = {}
         idle = 0
         for at, entry in enumerate(entries):
@@ -77,14 +70,23 @@ class FromVerdicts(Teacher):
             owners = np.array([at for at in own for _ in entries[at].rows])
             cells = [row for at in own for row in entries[at].rows]
             written = RowIndex(pl.DataFrame(cells, dict.fromkeys(columns, pl.String), orient="row"))
-            is_new = ~np.isin(written.fingerprints(columns), present.distinct(columns)[0])
+            label = find(sample.label_column, columns) if sample.label_column else None
+            compared = tuple(name for name in columns if name != label)  # a sample's rows have lost their label
+            is_new = ~np.isin(written.fingerprints(compared), present.distinct(compared)[0])
             is_new &= self.verdicts.speakers(written) == owners
             if is_new.any():
                 rows = _as_columns_of(sample.rows, written.values.filter(is_new))
                 measures = list(compress((row for at in own for row in entries[at].measures), is_new))
                 context = None if timeline is None else timeline.recalled(rows, measures)
-                sample = sample.with_rows(rows, self.verdicts.statuses(owners[is_new]), context, "the verdicts, row")
+                sample = sample.with_rows(rows, self.verdicts.as_advice(owners[is_new]), context, "the verdicts, row")
         return sample
+
+
+def _judged(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a verdict, and the entry of each."""
+    speakers = sample.about["speaker"].to_numpy()
+    rows = np.flatnonzero(speakers != NOBODY)
+    return rows, speakers[rows]
 
 
 def _suits(entry: Entry, sample: Sample, timeline: Timeline | None) -> bool:
