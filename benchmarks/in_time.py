@@ -14,7 +14,7 @@ _FEWEST_ROWS = 10  # of a kind of attack, for it to count
 
 
 def judged(table, choices):
-    """The later rows, with their scores and verdicts. A case without earlier rows is scanned."""
+    """The later rows, with their scores and alarms. A case without earlier rows is scanned."""
     earlier, later = (table.filter(_test=is_later) for is_later in (False, True))
     settings, rows = choices | {"random_state": 0, "verbose": False}, later.drop("_kind", "_test")
     if earlier.is_empty():

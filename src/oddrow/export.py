@@ -1,4 +1,4 @@
-"""A model as ONNX, from raw columns to verdict. The graph is traced from the forward pass that NumPy scores with."""
+"""A model as ONNX, from raw columns to alarms. The graph is traced from the forward pass that NumPy scores with."""
 
 from collections.abc import Mapping
 from typing import Any

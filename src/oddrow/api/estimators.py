@@ -13,7 +13,6 @@ from oddrow.api.model import ColumnRole, Model, runner_of
 from oddrow.api.streaming import Stream
 from oddrow.engine import fitting
 from oddrow.engine.request import FitRequest
-from oddrow.errors import warn
 from oddrow.files import PathLike
 from oddrow.methods.csvae import ComplementaryVae
 from oddrow.methods.dvagmm import Dvagmm
@@ -80,8 +79,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         request, teacher = self.request(), FromVerdicts(read_verdicts(self.verdicts))
         model = fitting.fit(runner_of(X, y if request.labels.names_any else None), request, teacher=teacher)
         self.adopt(Model.of(model))
-        if shortfall := model.calibration.shortfall:
-            warn(shortfall)
+        model.calibration.warn_of_shortfall()
         return self
 
     def adopt(self, model: Model) -> Self:

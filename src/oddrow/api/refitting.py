@@ -5,7 +5,6 @@ from typing import Any
 from oddrow.api.estimators import OutlierEstimator
 from oddrow.api.loading import estimator_of
 from oddrow.api.model import Model, model_of
-from oddrow.errors import warn
 from oddrow.files import PathLike
 from oddrow.terminal import note
 from oddrow.triage import refitting
@@ -24,8 +23,7 @@ def refit(model: Any, table: Any, y: Any = None, *, verdicts: PathLike | None = 
     runner, judged = old.runner(table, y), read_verdicts(path)
     new = estimator_of(Model.of(refitting.refit(old, runner, judged)), path)
     new.changes_ = describe_changes(old, new.model_, runner, judged)
-    if shortfall := new.model_.calibration.shortfall:
-        warn(shortfall)
+    new.model_.calibration.warn_of_shortfall()
     for line in new.changes_ if new.verbose else ():
         note(line)
     return new

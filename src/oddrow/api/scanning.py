@@ -13,7 +13,6 @@ from oddrow.engine import fitting
 from oddrow.engine.request import FitRequest
 from oddrow.engine.results import Additions
 from oddrow.engine.scoring import Scored, score
-from oddrow.errors import warn
 from oddrow.files import PathLike
 from oddrow.model.calibration import USUAL_RATE
 from oddrow.tables import frames
@@ -68,8 +67,7 @@ def scan(
     is_dask = is_dask_dataframe(table)
     rows = table if is_dask else frames.sliceable(table)  # once for both passes: a lazy table is computed here
     model = fitting.scan(runner_of(rows, y if request.labels.names_any else None), request, teacher=FromVerdicts(said))
-    if shortfall := model.calibration.shortfall:
-        warn(shortfall)
+    model.calibration.warn_of_shortfall()
     if request.time == AUTO and model.timeline and verbose:
         note(model.timeline.choices())
     names = frames.rows_of(rows.head(0) if is_dask else rows, slice(0)).columns

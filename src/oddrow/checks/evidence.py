@@ -11,6 +11,7 @@ from oddrow.checks.strength import Known, Lift
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.params import Params
+from oddrow.maths.spacing import stride
 
 _MOST_ROWS = 20_000  # for the tails of numbers; rare values are counted over all rows
 
@@ -65,7 +66,7 @@ class Evidence(Params, frozen=True, tag="cells"):
     @classmethod
     def fit(cls, schema: Schema, known: Known, pairs: list[Pair]) -> Self:
         is_kept = known.is_vouched.copy()
-        is_kept[:: -(-len(is_kept) // _MOST_ROWS)] = True
+        is_kept[:: stride(len(is_kept), _MOST_ROWS)] = True
         some = known._replace(features=known.features[is_kept], is_vouched=known.is_vouched[is_kept])
         return cls(
             RareValues.fit(schema, known),

@@ -12,6 +12,7 @@ from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, columns_at, look_up, namespace, row_maxima
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite
+from oddrow.maths.spacing import thinned
 from oddrow.maths.tails import Tails
 
 _FEWEST_ROWS = 5  # in a group, before it has a habit
@@ -120,7 +121,7 @@ def find_pairs(schema: Schema, features: np.ndarray) -> list[Pair]:
     if not (numbers and keys):
         return []
     affordable = min(_SEARCH_ROWS, _SEARCH_CELLS // (len(numbers) * len(keys)) + 1)
-    rows = features[:: -(-len(features) // affordable)]
+    rows = thinned(features, affordable)
     found = []
     for number in numbers:
         values = _softened(rows[:, number])[0]

@@ -12,9 +12,11 @@ from oddrow.columns.frequencies import Frequencies
 from oddrow.columns.schema import Schema
 from oddrow.maths.arrays import Array, columns_at, look_up, namespace
 from oddrow.maths.params import Params
+from oddrow.maths.spacing import thinned
 
 _SILENT_SHARE = 0.01  # a cell says nothing if this share of the rows has one as seldom
 _NEVER = 0.1  # rows' worth of what training never showed
+_GLANCE = 101  # rows, to find the value that nearly all have
 _STRONGEST = 0.9 * SURE  # being seldom proves no error
 
 
@@ -92,7 +94,7 @@ class RareValues(Params, frozen=True):
 
 def _steady(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns that nearly always have one value, the bounds of that value, and which of their cells differ."""
-    some = np.sort(numbers[:: -(-len(numbers) // 101)], axis=0)  # so common a value is the median of any sample
+    some = np.sort(thinned(numbers, _GLANCE), axis=0)  # so common a value is the median of any sample
     middle = np.maximum(np.isfinite(some).sum(axis=0) - 1, 0) // 2
     median = np.nan_to_num(some[middle, np.arange(numbers.shape[1])]).clip(-1e300, 1e300)
     usual = median[:, None] + np.array([-1e-6, 1e-6]) * np.maximum(np.abs(median), 1e-100)[:, None]

@@ -10,6 +10,7 @@ import numpy as np
 
 from oddrow.maths.arrays import Array, namespace
 from oddrow.maths.params import Params
+from oddrow.maths.spacing import thinned
 from oddrow.maths.tails import Tails, deviations_at
 
 SURE = 2.0
@@ -61,7 +62,7 @@ def silent_depth(tails: Tails, values: np.ndarray, allowances: np.ndarray, known
     often = often if known.may_hold_errors else _OFTEN_IF_CLEAN
     tries = max(int((allowances <= 0).sum()), 1)
     with np.errstate(over="ignore"):
-        depths = tails(values[:: -(-len(values) // _DEPTH_ROWS)]) - allowances
+        depths = tails(thinned(values, _DEPTH_ROWS)) - allowances
     usual = np.quantile(depths.max(axis=1), 1 - often, method="lower")
     depth = allowances + max(deviations_at(_SILENT_SHARE / (2 * tries)), float(usual))
     # Strength must start from 0 at an edge, or rounding could carry a crowd of ties there into an alarm.

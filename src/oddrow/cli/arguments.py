@@ -48,7 +48,12 @@ def parser() -> Parser:
     for add in (_verdicts, _labels, _fitting, _timing, _rate, _cluster):
         add(fit)
 
-    score = command("score", "write every row with its score, p-value and verdict", takes_model=True, takes_files=True)
+    score = command(
+        "score",
+        "write every row with its score, its p-value and whether it is flagged",
+        takes_model=True,
+        takes_files=True,
+    )
     _output(
         score, ".csv, .tsv, .jsonl (also .gz, .bz2, .xz, .zst), .parquet or .xlsx (default: CSV on standard output)"
     )
@@ -86,7 +91,7 @@ def parser() -> Parser:
 
     command("info", "describe a model and its columns", takes_model=True)
 
-    export = command("export", "write a model as ONNX, from raw columns to verdict", takes_model=True)
+    export = command("export", "write a model as ONNX, from raw columns to alarms", takes_model=True)
     _output(export, "the .onnx file to write", required=True)
     _rate(export)
 

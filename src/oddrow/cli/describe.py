@@ -4,7 +4,7 @@ from oddrow.columns.category import ALWAYS_BLANK
 from oddrow.columns.codec import NOISE, WANDERS
 from oddrow.columns.ignored import ENTITY
 from oddrow.engine.top import Top
-from oddrow.errors import counted, listed, warn
+from oddrow.errors import counted, listed
 from oddrow.methods.registry import METHODS
 from oddrow.model.calibration import percent
 from oddrow.model.fitted import FittedModel
@@ -71,5 +71,5 @@ def describe_each_column(model: FittedModel) -> list[str]:
 
 def warn_of_shortfall(model: FittedModel, top: Top | None) -> None:
     """With `top`, the threshold is not used."""
-    if top is None and (shortfall := model.calibration.shortfall):
-        warn(shortfall)
+    if top is None:
+        model.calibration.warn_of_shortfall()

@@ -5,6 +5,7 @@ So a column may mix spellings, and a cell reads the same in any company.
 """
 
 import re
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -174,3 +175,11 @@ def _offset_of(texts: pl.Series) -> float:
     offsets = texts.head(1000).str.extract(r":\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? ?([+-]\d\d(?::?\d\d)?)").fill_null("+00")
     sign, *digits = offsets.mode().sort()[0].replace(":", "").ljust(5, "0")
     return int(sign + "1") * (int("".join(digits[:2])) * 3600.0 + int("".join(digits[2:])) * 60.0)
+
+
+def spelled(seconds: float, pattern: str) -> str:
+    """Empty for a time that no calendar has."""
+    try:
+        return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).strftime(pattern)
+    except OverflowError, ValueError:
+        return ""

@@ -24,7 +24,8 @@ def against_range(subject: str, suspect: Suspect, spell: Spell = amount, remark:
     shown, *ends = _told_apart(value, low, high, spell)
     seen = shown.join(subject.rsplit("{}", 1))
     kind = ("high" if value > high else "low") + (" for its group" if suspect.group else context)
-    text = f"{seen} ({remark}{', ' * bool(remark)}expected {_span(*ends)}{context})"
+    expected = f"expected {_span(*ends)}{context}"
+    text = f"{seen} ({remark}, {expected})" if remark else f"{seen} ({expected})"
     return Wording(remark or kind, text, Expected(_span(*ends), low, high))
 
 

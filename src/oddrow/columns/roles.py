@@ -14,7 +14,8 @@ from oddrow.columns.number import Number
 from oddrow.columns.schema import Schema
 from oddrow.columns.survey import Survey
 from oddrow.columns.text import Text
-from oddrow.columns.time import Time, with_partners
+from oddrow.columns.time import Time
+from oddrow.columns.time_links import with_partners
 from oddrow.errors import InputError, option, quoted
 from oddrow.tables.names import earlier_results
 

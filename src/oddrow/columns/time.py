@@ -2,41 +2,33 @@
 
 import math
 import zlib
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 
-from oddrow.columns.amounts import DURATION, length_of_time
+from oddrow.columns.amounts import length_of_time
 from oddrow.columns.codec import Codec, Expected, Feature, GraphLookUp, Range, Suspect, Wording, how_rare
-from oddrow.columns.instants import DAY, YEAR, Instants, depends_on_order, has_a_time, read_instants
+from oddrow.columns.instants import DAY, YEAR, depends_on_order, read_instants, spelled
 from oddrow.columns.ranges import against_range, span_of
 from oddrow.columns.reading import Place, plain_numbers, report_strays
-from oddrow.columns.survey import MOSTLY, PROBE, Notation, Survey
+from oddrow.columns.survey import Survey
+from oddrow.columns.time_finding import times_in
 from oddrow.errors import InputError, quoted
 from oddrow.maths.arrays import Array, namespace
 from oddrow.tables.cells import text_of
-from oddrow.tables.names import words_of
 
-TIME_WORDS = {"ts", "time", "times", "timestamp", "date", "datetime", "epoch", "stime", "ltime", "at", "when", "day"}
-TIME_WORDS |= {"created", "updated", "modified", "accessed", "start", "end", "seen", "before", "after", "dt"}
-_DURATION_WORDS = {"duration", "elapsed", "length", "runtime", "uptime", "latency", "wait", "spent", "lap", "pace"}
 _YEARS = 1500, 2200  # beyond them, '1234-05' is a code
 _SERIALS, _SERIAL_OF_1970 = (15_000, 80_000), 25_569  # a spreadsheet's count of days
-_EPOCHS = 6e8, 4e9  # 1989 to 2096
 # An hour or a weekday is seldom only if it had the chance to come several times.
 _DAYS_FOR_HOURS, _DAYS_FOR_WEEKDAYS = 3, 21
 _GLANCE = 20  # cells that show how a chunk writes its dates
 _MARGIN = 300 * DAY  # a time this far from all the others has the wrong year
 _GRACE = 25 * YEAR  # later tables may be this much newer or older than the training table
-_LINKED = 0.5  # the correlation of two times' ranks, from which their gap stays the same as time moves on
 _STAND_IN_YEAR = 366 * DAY  # the length of the one that times without a year are read in
 _LOOKING_BACK = 60 * DAY  # such times up to this long before the training rows are older, and not of the next year
-_FEWEST_PAIRS, _MOST_REVERSED = 20, 0.06
 
 _WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _SOUND, _BLANK, _IMPOSSIBLE, _REVERSED = range(4)
@@ -63,7 +55,7 @@ class Time(Codec, frozen=True):
 
     @classmethod
     def decide(cls, survey: Survey) -> Self | None:
-        if survey.chosen or (found := _read(survey)) is None:
+        if survey.chosen or (found := times_in(survey)) is None:
             return None
         is_day_first, is_order_open, (seconds, lacks, offset) = found
         filled = seconds[~np.isnan(seconds)]
@@ -81,11 +73,12 @@ class Time(Codec, frozen=True):
         has_days = days > _DAYS_FOR_HOURS and (span >= _DAYS_FOR_HOURS or lacks == "date")
         has_hours = has_days and len(np.unique(local % DAY)) > 1
         has_weekdays = not lacks and span >= _DAYS_FOR_WEEKDAYS and days >= _DAYS_FOR_WEEKDAYS / 2
-        guess = f", taken as {'day' if is_day_first else 'month'} first, though no cell settles that"
+        why = "declared a time" if survey.declared == "time" else "times"
+        if is_order_open and is_day_first is not None:
+            why += f", taken as {'day' if is_day_first else 'month'} first, though no cell settles that"
         return cls(
             survey.name,
-            ("declared a time" if survey.declared == "time" else "times")
-            + guess * (is_order_open and is_day_first is not None),
+            why,
             survey.spelling,
             is_day_first,
             is_order_open,
@@ -230,70 +223,6 @@ class Time(Codec, frozen=True):
         )
 
 
-def with_partners(times: Sequence[Time], surveys: Mapping[str, Survey]) -> list[Time]:
-    """Each time tied to the earlier one that it follows most closely, if it follows any."""
-    if len(times) < 2:
-        return list(times)
-    seconds = {one.name: read_instants(surveys[one.name].cells, bool(one.is_day_first)).seconds for one in times}
-    result = []
-    for time in times:
-        links = [(link, name) for name in seconds if (link := _link(seconds[time.name], seconds[name]))]
-        if not links:
-            result.append(time)
-            continue
-        (_, has_gap, has_order), since = min(links)
-        result.append(replace(time, since=since, has_gap=has_gap, has_order=has_order))
-    return result
-
-
-def _link(later: np.ndarray, earlier: np.ndarray) -> tuple[float, bool, bool] | None:
-    """The spread of the gap, and whether its size and its sign can be relied on. None if neither can."""
-    has_both = ~np.isnan(later - earlier)
-    later, earlier = later[has_both], earlier[has_both]
-    gaps = later - earlier
-    if len(gaps) < _FEWEST_PAIRS or np.sign(gaps).sum() <= 0 or not (np.ptp(later) and np.ptp(earlier)):
-        return None
-    ranks = [np.searchsorted(np.sort(times), times) for times in (later, earlier)]
-    has_gap = np.corrcoef(*ranks)[0, 1] >= _LINKED
-    # If all of one column comes before all of the other, only the passing of time may be keeping them so.
-    do_overlap = np.quantile(earlier, 0.9) > np.quantile(later, 0.1)
-    backward = -gaps[gaps < 0]
-    # Swapped times lie as far apart as sound ones. Small negative gaps are just the end of a range.
-    are_swaps = len(backward) <= _MOST_REVERSED * len(gaps) and (
-        not len(backward) or np.median(backward) >= np.quantile(gaps[gaps > 0], 0.1)
-    )
-    has_order = are_swaps and (has_gap or do_overlap)
-    spread = float(np.ptp(np.quantile(gaps, [0.1, 0.9])))
-    return (spread, bool(has_gap), bool(has_order)) if has_gap or has_order else None
-
-
-def _read(survey: Survey) -> tuple[bool | None, bool, Instants] | None:
-    """Whether days come before months, whether that is a guess, and the column's times; None if it holds none."""
-    cells, words = survey.cells, words_of(survey.name)
-    if survey.declared not in (None, "time") or cells.dtype == pl.Categorical:
-        return None
-    are_numbers = len(survey.numbers) > 0 and survey.notation != Notation(DURATION)  # '14:03' may be either
-    if survey.declared is None and are_numbers and not _are_epochs(survey):
-        return None
-    if not are_numbers and not has_a_time(survey.glimpse):
-        return None
-    some = cells.drop_nulls().unique().sort()
-    some = some.gather_every(len(some) // PROBE + 1)
-    some = some.filter(pl.Series([not survey.spelling.is_blank(cell) for cell in some.to_list()], dtype=pl.Boolean))
-    readings = {first: read_instants(some, first) for first in (False, True)}
-    counts = {first: np.count_nonzero(~np.isnan(one.seconds)) for first, one in readings.items()}
-    # Among text, numbers are no sign of a time: any number reads as an epoch.
-    numbers = 0 if are_numbers else some.cast(pl.Float64, strict=False).count()
-    if max(counts.values()) - numbers <= min(MOSTLY * len(some), max(len(some) - 2, len(some) / 2)):
-        return None
-    if readings[False].lacks == "date" and (_DURATION_WORDS.intersection(words) or max(counts.values()) < len(some)):
-        return None
-    # Where both orders read every cell, the wrong one scatters a run of days over the months.
-    first = max(readings, key=lambda first: (counts[first], -_scatter(readings[first].seconds), first))
-    is_open = bool(counts[False] == counts[True])
-    return first if depends_on_order(survey.glimpse) or not is_open else None, is_open, read_instants(cells, first)
-
-
 def _start_of_year(seconds: np.ndarray) -> float:
     """For times without years: a little before the first, which is the one after the longest pause around the year."""
     days = np.unique(seconds // DAY) * DAY
@@ -305,22 +234,6 @@ def _past_new_year(seconds: np.ndarray, year_start: float | None) -> np.ndarray:
     if year_start is None:
         return seconds
     return np.where((seconds < year_start) & (seconds > year_start - _STAND_IN_YEAR), seconds + _STAND_IN_YEAR, seconds)
-
-
-def _scatter(seconds: np.ndarray) -> float:
-    return float(np.nanstd(seconds)) if not np.isnan(seconds).all() else math.inf
-
-
-def _are_epochs(survey: Survey) -> bool:
-    """A name must say so, unless the numbers rise as a log's times do. Size alone never makes a measurement a time."""
-    low, high = np.quantile(survey.numbers, [0.1, 0.9], method="nearest")
-    is_in_range = any(_EPOCHS[0] * unit < low <= high < _EPOCHS[1] * unit for unit in (1, 1e3, 1e6, 1e9))
-    is_packed = survey.is_whole and any(1.9e7 * unit < low <= high < 2.1e7 * unit for unit in (1, 1e6))
-    if not TIME_WORDS.intersection(words_of(survey.name)):
-        return is_in_range and high < 1.05 * low and survey.is_rising and not survey.is_whole
-    if is_packed:
-        return bool(((survey.numbers // (1e6 if low > 1e13 else 1)) % 10_000 <= 1231).mean() > MOSTLY)
-    return is_in_range
 
 
 def _sound_range(seconds: np.ndarray) -> tuple[float, float]:
@@ -350,11 +263,3 @@ def _weekday(code: int) -> str:
 
 def _dates(ends: tuple[float, float]) -> str:
     return " to ".join(dict.fromkeys(spelled(end, "%Y-%m-%d") for end in ends))
-
-
-def spelled(seconds: float, pattern: str) -> str:
-    """Empty for a time that no calendar has."""
-    try:
-        return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).strftime(pattern)
-    except OverflowError, ValueError:
-        return ""

@@ -1,5 +1,6 @@
 """Cells as 64-bit keys that are the same on every machine and in every release, as models and states hold them."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -35,7 +36,7 @@ def tidied(cells: pl.Series) -> pl.Series:
 
 def _hashed(texts: pl.Series) -> np.ndarray:
     keys = texts.str.len_bytes().to_numpy().astype(np.uint64)
-    words = max(1, -(-min(int(keys.max(initial=0)), _LONGEST) // _WORD))
+    words = max(math.ceil(min(int(keys.max(initial=0)), _LONGEST) / _WORD), 1)
     padded = (texts + "\0" * (words * _WORD)).cast(pl.Binary).bin.head(words * _WORD)
     matrix = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words)).to_numpy()
     # A word of padding adds nothing, so the longest cell in a chunk cannot change the others' keys.

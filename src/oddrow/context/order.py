@@ -15,7 +15,7 @@ _NEWEST_FIRST = 4  # times as many steps back as forward
 
 @dataclass
 class OrderCheck:
-    """Takes a table's times in parts. Its verdict does not depend on how they are cut."""
+    """Takes a table's times in parts. Its answer does not depend on how they are cut."""
 
     _times: np.ndarray = field(default_factory=lambda: np.zeros(0))
     _seen: int = 0

@@ -6,6 +6,7 @@ stand apart in two ways at once: a valley in the scores below them, and distance
 
 import numpy as np
 
+from oddrow.maths.spacing import stride
 from oddrow.maths.tails import Tails
 
 _LARGEST_SHARE = 0.3
@@ -50,7 +51,7 @@ def normal_ceiling(scores: np.ndarray, numbers: np.ndarray) -> float:
     crowding = np.searchsorted(ordered, levels + window, "right") - np.searchsorted(ordered, levels - window)
     # The root is the count's noise, which a valley must be deeper than.
     depths = np.maximum.accumulate(crowding[::-1])[::-1] / (crowding + np.sqrt(crowding) / 2 + 1.5)
-    step = -(-len(scores) // _MOST_ROWS)
+    step = stride(len(scores), _MOST_ROWS)
     evidence = {}
     for stretch in np.array_split(np.arange(len(levels) - 1), 16):
         at = stretch[depths[stretch].argmax()]

@@ -49,7 +49,7 @@ class Drift:
         rate = model.calibration.rate_that_holds
         line = (
             f"{self.flagged:,} of {counted(self.rows, 'row')} {verb} ({percent(self.flagged / self.rows)}); "
-            f"{'an estimated ' * model.calibration.is_estimate}{percent(rate)} of normal rows would be."
+            f"{'an estimated ' if model.calibration.is_estimate else ''}{percent(rate)} of normal rows would be."
         )
         if self.silenced:
             line += f" Verdicts and rules silenced {counted(self.silenced, 'other')}."

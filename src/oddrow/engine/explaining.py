@@ -18,6 +18,9 @@ _NEVER, _ONLY_IF_OUTSIDE = -100.0, -12.0  # log odds
 _WIDEST_FULL, _RANK = 256, 64  # past this many numbers, the covariance has low rank
 _MOST_FLAGS = 300  # by which rows are grouped
 _PRODUCTS = 32_000  # multiplications that explaining one row may take
+_TERMS = 800  # likewise: one for each feature in each component
+_ROWS_FOR_A_COMPONENT = 60  # fewer could not give it a shape
+_ROWS_FOR_AN_OUTLIER = 200  # one in so many lies beyond each end of a usual range
 _MOST_OUTCOMES, _OUTCOMES_AMONG_MANY = 80, 24  # values of one category that are told apart
 
 
@@ -50,11 +53,9 @@ def fit_explainer(schema: Schema, features: np.ndarray, is_input: np.ndarray, rn
         shares[:, start : start + last].argmax(axis=1) - 1
         for start, last in zip(lens.starts[blanks:], lens.last_outcomes, strict=True)
     ]
-    ordered, last = (
-        np.nan_to_num(np.sort(numbers.T, axis=1)),
-        np.maximum((~is_blank).sum(axis=0) - 1, 0),
-    )  # blanks go last
-    tail = (last + 1) // 200
+    ordered = np.nan_to_num(np.sort(numbers.T, axis=1))  # blanks go last
+    last = np.maximum((~is_blank).sum(axis=0) - 1, 0)
+    tail = (last + 1) // _ROWS_FOR_AN_OUTLIER
     return Explainer(
         lens=lens,
         density=single_precision(_fit_numbers(reading.numbers.T, groups, rng)),
@@ -84,7 +85,8 @@ def _outcome_count(category: Feature, is_input: bool) -> int:
 
 def _groups(reading: Reading, lens: Lens, rng: np.random.Generator) -> np.ndarray:
     count, rows = reading.numbers.shape
-    components = min(_COMPONENTS, _PRODUCTS // max(count, 1) ** 2, 800 // (count + len(lens.starts)), rows // 60)
+    affordable = min(_PRODUCTS // max(count, 1) ** 2, _TERMS // (count + len(lens.starts)))
+    components = min(_COMPONENTS, affordable, rows // _ROWS_FOR_A_COMPONENT)
     if components < 2:
         return np.zeros(rows, int)
     # The commonest outcomes have a flag each, and the rest share a last one, which is dropped.

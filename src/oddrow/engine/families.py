@@ -4,6 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
+from oddrow.maths.spacing import stride
+
 _ROWS = 1000
 _CORRELATED = 0.9
 _SAME_INFORMATION = 0.9  # each has at least this share of the entropy of the two together
@@ -13,7 +15,7 @@ _MOST_NUMBERS = 500
 
 def find_families(features: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """For each feature, the first that it moves with. `numbers` is (numbers, rows), with long tails drawn in."""
-    step = -(-len(features) // _ROWS)
+    step = stride(len(features), _ROWS)
     families = np.arange(features.shape[1])
     for first, second in sorted([*_correlated(numbers[:_MOST_NUMBERS, ::step]), *_alike(features[::step])]):
         # Only directly, or a chain of neighbours would make one family of a whole spectrum.

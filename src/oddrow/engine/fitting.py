@@ -31,6 +31,7 @@ from oddrow.terminal import note
 from oddrow.threads import serial_blas
 
 _EXPLAINER_ROWS = 10_000
+_NEARLY_ALL = 0.8  # of the rows; if so many have a held-out score, none is scored again
 _ODD_SHARE = 0.01  # of unlabelled rows, kept from the explainer whatever the false-alarm rate is
 
 
@@ -140,7 +141,7 @@ def _annotated(job: Job) -> Schema:
     for position, column, slots in zip(schema.order, schema.used, schema.slots, strict=True):
         if job.is_noise[list(slots)].all() and not 0 < len(column.features[0].counts) < MANY_VALUES:
             columns[position] = msgspec.structs.replace(column, why=NOISE)
-        elif job.timeline is None and np.broadcast_to(job.wanders, len(job.is_noise))[list(slots)].all():
+        elif job.timeline is None and job.wanders[list(slots)].all():
             columns[position] = msgspec.structs.replace(column, why=WANDERS)
     return replace(schema, columns=tuple(columns))
 
@@ -172,7 +173,7 @@ def _typical_rows(job: Job, held: HeldOut, calibrated: Calibrated, rng: np.rando
     if job.is_trusted.all():
         return job.features[rows]
     threshold = calibrated.calibration.at(_ODD_SHARE).threshold
-    if len(held.rows) > 0.8 * len(job.features):  # nearly every row has a held-out score
+    if len(held.rows) > _NEARLY_ALL * len(job.features):
         is_odd = np.isin(rows, held.rows[calibrated.scores > threshold])
     else:
         is_odd = held.final.scorer.finished(calibrated.lift, calibrated.blend).scores(job.features[rows]) > threshold

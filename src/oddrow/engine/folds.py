@@ -60,11 +60,11 @@ class Job:
     is_left_out: np.ndarray  # no fit learns such a row, but it counts for the threshold
     anomalies: np.ndarray
     is_noise: np.ndarray  # for each feature
+    wanders: np.ndarray  # for each feature; such a one is no input
+    is_excused: np.ndarray  # for each feature: only a wild value of it is wrong
     pairs: list[Pair]  # of a number and the category that sets its usual size
     verbose: bool
     pace: Pace | None = None  # of the rows in `features`, if they have an order in time
-    wanders: np.ndarray | bool = False  # for each feature; such a one is no input
-    is_excused: np.ndarray | bool = False  # for each feature: only a wild value of it is wrong
     timeline: FittedTimeline | None = None
     is_screened: bool = False  # an earlier model has taken out the anomalies
 
@@ -89,15 +89,13 @@ class Job:
     def fit(self, rows: np.ndarray, rng: np.random.Generator) -> Fit:
         rows, count = self._teachers(rows), self.signal_count
         features, is_trusted = self.features.T[:, rows].T, self.is_trusted[rows]
-        is_excused = np.broadcast_to(self.is_excused, len(self.is_noise))[: self.schema.number_count]
-        allowances = _WANDERING_ALLOWANCE * is_excused
+        allowances = _WANDERING_ALLOWANCE * self.is_excused[: self.schema.number_count]
         known = Known(features[:, count:], self.is_feedback[rows], not is_trusted.all(), self.has_labels, allowances)
         evidence = Evidence.fit(self.schema, known, self.pairs)
-        if (
-            known.may_hold_errors
-            and not (is_kept := is_trusted | is_sound(in_blocks(evidence.strongest, known.features))).all()
-        ):
-            rows, features = rows[is_kept], features.T[:, is_kept].T
+        if known.may_hold_errors:
+            is_kept = is_trusted | is_sound(in_blocks(evidence.strongest, known.features))
+            if not is_kept.all():
+                rows, features = rows[is_kept], features.T[:, is_kept].T
         scaler, own_scaler, kinds = fit_scaler(self.schema, features[:, count:], self.is_input, self.recipe.input_style)
         shown = count if self._shows_signals else 0
         of_later, of_own = (partial(inputs_of, one, shown) for one in (scaler, own_scaler))

@@ -14,17 +14,17 @@ from oddrow.columns.spelling import Spelling
 from oddrow.columns.survey import Survey
 from oddrow.context.timeline import Timeline
 from oddrow.engine.folds import Job, feedback_among
+from oddrow.engine.giveaways import warn_of_giveaways
 from oddrow.engine.pacing import Pace, find_wandering, learn_habits
 from oddrow.engine.relevance import find_noise
 from oddrow.engine.request import FitRequest
 from oddrow.engine.sampling import Sample
-from oddrow.errors import InputError, counted, listed, option, warn
+from oddrow.errors import InputError, counted
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.scorer import with_signals
 from oddrow.tables.labels import ANOMALY, NORMAL, UNLABELLED
 
 _DROPPED = -1  # a status, beside those of labels
-_GIVEAWAY_LABELS, _GIVEAWAY_ACCURACY = 20, 0.99
 
 
 def decide_schema(sample: Sample, request: FitRequest, for_own_rows: bool, settled: Sequence[Codec] = ()) -> Schema:
@@ -60,20 +60,22 @@ def prepare(
         raise InputError("every column is constant in the training rows, so there is nothing to learn")
     ordinary, labelled = features.T[:, rows].T, features[anomalies]
     is_left_out = sample.is_left_out[rows] & (status[rows] == UNLABELLED)
-    _warn_of_giveaways(schema, ordinary, labelled)
-    is_noise, pairs = find_noise(schema, ordinary, labelled), find_pairs(schema, ordinary)
+    warn_of_giveaways(schema, ordinary, labelled)
+    no_features = np.zeros(len(schema.features), bool)
     job = Job(
         request.recipe,
         schema,
-        ordinary,
-        status[rows] == NORMAL,
-        is_left_out,
-        labelled,
-        is_noise,
-        pairs,
-        request.verbose,
+        features=ordinary,
+        is_confirmed=status[rows] == NORMAL,
+        is_left_out=is_left_out,
+        anomalies=labelled,
+        is_noise=find_noise(schema, ordinary, labelled),
+        wanders=no_features,
+        is_excused=no_features,
+        pairs=find_pairs(schema, ordinary),
+        verbose=request.verbose,
+        is_screened=bool(sample.about["margin"].is_finite().any()),
     )
-    job = replace(job, is_screened=bool(sample.about["margin"].is_finite().any()))
     if timeline is None:
         return job
     if context is None:
@@ -140,28 +142,3 @@ def _without_twins(hashes: np.ndarray, status: np.ndarray, has_labels: np.ndarra
     _, first = np.unique(hashes[twins], return_index=True)
     status[twins[first]] = _DROPPED
     return status
-
-
-def _warn_of_giveaways(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarray) -> None:
-    """A column that alone tells labelled anomalies from the rest is often made from the label."""
-    if min(len(ordinary), len(anomalies)) < _GIVEAWAY_LABELS:
-        return
-    ordinary, anomalies = (np.nan_to_num(rows[:: -(-len(rows) // 5000)], nan=-1e308) for rows in (ordinary, anomalies))
-    telling = [
-        column.name
-        for column, slots in zip(schema.used, schema.slots, strict=True)
-        if any(_gives_away(schema.features[slot].kind, ordinary[:, slot], anomalies[:, slot]) for slot in slots)
-    ]
-    if telling:
-        remedy = option("column_roles={name: 'ignore'}", "--ignore")
-        warn(f"{listed(telling)} alone can give the label away; if that is an accident, use {remedy}")
-
-
-def _gives_away(kind: str, ordinary: np.ndarray, anomalies: np.ndarray) -> bool:
-    values, codes = np.unique(np.r_[ordinary, anomalies], return_inverse=True)
-    usual, odd = (np.bincount(part, minlength=len(values)) / len(part) for part in np.split(codes, [len(ordinary)]))
-    if kind == "category":
-        anomalies_share_a_value = len(anomalies) > 1000 and odd.max() > 0.999
-        return bool(np.abs(usual - odd).sum() / 2 > (0.7 if anomalies_share_a_value else _GIVEAWAY_ACCURACY))
-    only_anomalies_raise_it = kind == "boolean" and usual.max() > 0.9999
-    return bool(np.abs(np.cumsum(usual - odd)).max() > (0.1 if only_anomalies_raise_it else _GIVEAWAY_ACCURACY))

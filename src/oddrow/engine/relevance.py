@@ -7,6 +7,7 @@ a wide range, would only blur what it learns from the rest. The checks of single
 import numpy as np
 
 from oddrow.columns.schema import Schema
+from oddrow.maths.spacing import thinned
 
 MANY_VALUES = 100  # of a category
 
@@ -20,7 +21,7 @@ _EVEN = 2.0  # Kolmogorov's statistic, which even draws pass 999 times in 1,000
 def find_noise(schema: Schema, ordinary: np.ndarray, anomalies: np.ndarray) -> np.ndarray:
     """A mask over the features. A feature that tells the labelled anomalies apart is no noise."""
     count, most = schema.number_count, max(min(_ROWS, _CELLS // ordinary.shape[1]), 200)
-    ordinary, anomalies = (rows[:: max(-(-len(rows) // most), 1)] for rows in (ordinary, anomalies))
+    ordinary, anomalies = (thinned(rows, most) for rows in (ordinary, anomalies))
     is_noise = np.array([slot >= count or _is_drawn_evenly(values) for slot, values in enumerate(ordinary.T)])
     if not is_noise.any():
         return is_noise

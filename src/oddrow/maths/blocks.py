@@ -1,5 +1,6 @@
 """Running a function of rows in blocks, so that a row gets the same result in any company."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -22,7 +23,7 @@ def in_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) ->
 
     def run(start: int) -> np.ndarray:
         part = rows[start : start + step]
-        block = np.empty((max(TILE, -(-len(part) // TILE) * TILE), rows.shape[1]), rows.dtype, order="F")
+        block = np.empty((max(math.ceil(len(part) / TILE), 1) * TILE, rows.shape[1]), rows.dtype, order="F")
         block[: len(part)] = part
         block[len(part) :] = part[-1:] if len(part) else 0  # a row of zeros would be odd, and odd rows take longer
         with np.errstate(over="ignore"):  # a value near 1e308 overflows on its way to being clamped

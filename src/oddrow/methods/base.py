@@ -51,9 +51,8 @@ class Recipe(ABC):
     assume_clean: bool = field(default=False, compare=False)
 
     params_type: ClassVar[type[MethodParams]]
-    earlier_params_types: ClassVar[
-        tuple[type[MethodParams], ...]
-    ] = ()  # that only old model files hold; all are tagged
+    # Those that only old model files hold. All are tagged.
+    earlier_params_types: ClassVar[tuple[type[MethodParams], ...]] = ()
     learns_from_anomalies: ClassVar[bool] = False
     fits_quickly: ClassVar[bool] = False  # on one core, so many folds can be fitted, side by side
     has_fixed_scale: ClassVar[bool] = False  # fits on like rows give like scores, without rescaling

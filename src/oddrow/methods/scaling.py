@@ -16,11 +16,13 @@ from oddrow.maths.arrays import Array, clamp, columns_at, look_up, namespace
 from oddrow.maths.layers import Standardiser
 from oddrow.maths.params import Params
 from oddrow.maths.robust import finite, typical_deviation
+from oddrow.maths.spacing import thinned
 
 Scaling = Literal["auto", "standard", "soft", "range"]
 
 _LEAST_FLAG_DEVIATION = 0.2  # or the rarest normal values would outweigh everything else
 _MOST_FLAGS, _FLAGS_AMONG_MANY = 80, 24  # for one category
+_SCALING_ROWS = 50_000  # enough to tell a flag's mean and deviation
 _FLAGS_IN_ALL = 256  # a fit's time grows with the inputs
 _SHARE_AMONG_MANY = 0.005  # of the rows; there the flag of a rarer value would say only that training had it
 _OFTEN_BLANK = 0.03  # rarer blanks are left to the checks of single cells, as their flags would outweigh all else
@@ -198,7 +200,7 @@ def _fit_categories(
         standardiser=None,
     )
     if style.scales_flags and style.scaling != "range":
-        inputs = own(codes[:: -(-len(codes) // 50_000)])
+        inputs = own(thinned(codes, _SCALING_ROWS))
         gain = 1 / np.maximum(inputs.std(axis=0), _LEAST_FLAG_DEVIATION)
         own = replace(own, standardiser=Standardiser(inputs.mean(axis=0), gain))
     return replace(own, rarity=rarities(is_own=False)), own

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from msgspec.structs import replace
 
-from oddrow.errors import InputError, option
+from oddrow.errors import InputError, option, warn
 from oddrow.maths.arrays import Array
 from oddrow.maths.params import Params
 
@@ -89,6 +89,10 @@ class Calibration(Params, frozen=True, dict=True):
             f"the rate that holds is {percent(self.rate_that_holds)}"
             + (", and the threshold is set from a model of their tail" if self.threshold > self._highest else "")
         )
+
+    def warn_of_shortfall(self) -> None:
+        if self.shortfall:
+            warn(self.shortfall)
 
     def is_consistent(self) -> bool:
         are_shares = len(self.shares) and ((self.shares > 0) & (self.shares <= 1)).all() and self.count > 0

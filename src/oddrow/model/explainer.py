@@ -13,6 +13,7 @@ from oddrow.columns.codec import UNSEEN
 from oddrow.maths.arrays import Array
 from oddrow.maths.blocks import in_blocks
 from oddrow.maths.params import Params
+from oddrow.maths.spacing import thinned
 
 _PROFILE_ROWS = 2000
 _PLAUSIBLE = 0.1  # of the likeliest
@@ -54,7 +55,7 @@ class Lens(Params, frozen=True):
 
     def profile(self, features: np.ndarray) -> np.ndarray:
         """Averages that describe a set of rows, from an even sample of them."""
-        reading = self(features[:: -(-len(features) // _PROFILE_ROWS)])
+        reading = self(thinned(features, _PROFILE_ROWS))
         bounded = np.tanh(reading.numbers / 2)
         shares = np.bincount(reading.outcomes.ravel(), minlength=self.outcome_count) / bounded.shape[1]
         return np.r_[bounded.mean(axis=1), np.abs(bounded).mean(axis=1), reading.is_blank.mean(axis=1), shares]

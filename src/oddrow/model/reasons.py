@@ -20,11 +20,10 @@ TOGETHER = "in an unusual combination"  # the kind of reason that is given for w
 _DIGITS = 5  # of a number that is only shown
 _GUILTY = 1.5  # blame that a further column needs before it is named
 _BLAME_PER_STRENGTH = 20.0  # so that a cell that raised the alarm by itself comes first
-_OFTEN_BLANK, _MOSTLY_BLANK = (
-    0.05,
-    0.5,
-)  # beyond the first a blank needs blame to be named, and beyond the second never is
+_OFTEN_BLANK = 0.05  # of the training rows; beyond it a blank needs blame to be named
+_MOSTLY_BLANK = 0.5  # and beyond this it never is
 
+Cause = tuple[int, str]
 CellsOf = Callable[[int], Sequence[object]]  # from a used column to the rows' cells, as the user wrote them
 
 
@@ -36,6 +35,11 @@ class Reason(NamedTuple):
     expected: Expected = NOT_SAID
     name: str = ""  # of the column and what was measured of it, for a reason about a row's context
     value: str = ""
+
+    @property
+    def cause(self) -> Cause:
+        """Equal for the like reasons of different rows."""
+        return self.column, self.kind
 
 
 LIKE_LABELLED = Reason(-1, "labelled", "like the labelled anomalies")

@@ -99,7 +99,7 @@ class Account:
         runs, count = self.runs[why][:most], self.counts[why]
         shown = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
         more = count - sum(map(len, runs))
-        return f"{self.unit}{'s' * (count > 1)} {shown}" + (f" and {more:,} more" if more else "")
+        return f"{self.unit if count == 1 else self.unit + 's'} {shown}" + (f" and {more:,} more" if more else "")
 
     def _say(self, message: str) -> None:
         if not self.is_quiet:
@@ -117,8 +117,12 @@ def describe_lines(accounts: Collection[Account]) -> str:
         if why not in _PLACED_IN_CLOSING:
             return text
         having = [account for account in accounts if why in account.counts]
-        places = [f"{one.source}, " * (len(accounts) > 1) + one.places(why, _RUNS_IN_CLOSING) for one in having]
-        return f"{text} ({'; '.join(places[:_RUNS_IN_CLOSING])}{'; ...' * (len(places) > _RUNS_IN_CLOSING)})"
+        places = [one.places(why, _RUNS_IN_CLOSING) for one in having]
+        if len(accounts) > 1:
+            places = [f"{one.source}, {place}" for one, place in zip(having, places, strict=True)]
+        if len(places) > _RUNS_IN_CLOSING:
+            places[_RUNS_IN_CLOSING:] = ["..."]
+        return f"{text} ({'; '.join(places)})"
 
     lines, rows = sum(account.lines for account in accounts), sum(account.rows for account in accounts)
     parts = [counted(rows, "row"), *(part(why) for why in Aside if why in counts)]

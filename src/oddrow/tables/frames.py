@@ -114,13 +114,9 @@ def like(table: Any, values: np.ndarray, names: list[str]) -> Any:
 
 def example_of(table: Any) -> Any:
     """Just enough of a table for `as_kind_of`."""
-    return (
-        table.iloc[:0, :0].copy()
-        if is_pandas_like_dataframe(table)
-        else table.select([])
-        if is_pyarrow_table(table)
-        else None
-    )
+    if is_pandas_like_dataframe(table):
+        return table.iloc[:0, :0].copy()
+    return table.select([]) if is_pyarrow_table(table) else None
 
 
 def as_kind_of(table: Any, frame: pl.DataFrame) -> Any:

@@ -92,7 +92,8 @@ def find_header(rows: Sequence[Row], source: str, options: ReadOptions) -> Heade
     if len(first) == width - 1 and any(row[-1].strip() for row in body):
         headings, doubt = _with_one_more(first, body)
     has_units = start + 1 < len(rows) and _is_units(rows[start + 1], numeric, is_alone=len(body) == 1)
-    return Header(headings, [*_titles(rows[:start]), Aside.HEADER, *[Aside.UNITS] * has_units], doubt, start)
+    own = [Aside.HEADER, Aside.UNITS] if has_units else [Aside.HEADER]
+    return Header(headings, _titles(rows[:start]) + own, doubt, start)
 
 
 def is_numeric(cell: str) -> bool:

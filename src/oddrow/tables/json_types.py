@@ -79,11 +79,8 @@ def _kind_of(column: pl.Series, chunk: Chunk, may_be_digits: bool) -> Kind | Non
     if cells.is_empty():
         return None
     if cells.str.contains(_NUMBER).all():
-        return (
-            "fraction"
-            if cells.str.contains(r"\.[0-9]*[1-9]|[eE]").any() or cells.str.contains(".", literal=True).all()
-            else "whole"
-        )
+        has_fraction = cells.str.contains(r"\.[0-9]*[1-9]|[eE]").any()
+        return "fraction" if has_fraction or cells.str.contains(".", literal=True).all() else "whole"
     return "boolean" if cells.str.to_lowercase().is_in(["true", "false"]).all() else None
 
 
@@ -120,17 +117,10 @@ def _literals(cells: pl.Series, values: pl.Series, kind: Kind | None) -> pl.Seri
     if len(others := (literals.is_null() & values.is_not_null()).arg_true()):
         literals = literals.scatter(others, _others(cells.gather(others), values.gather(others)))
     # Stores such as Elasticsearch take a field's type from its first value, so 10.0 must not pass for a whole number.
+    has_point = literals.str.contains(".", literal=True)
     if kind == "fraction":
-        return (
-            literals.str.replace(r"^-?[0-9]{1,15}$", "${0}.0")
-            if not literals.str.contains(".", literal=True).all()
-            else literals
-        )
-    return (
-        literals.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
-        if literals.str.contains(".", literal=True).any()
-        else literals
-    )
+        return literals if has_point.all() else literals.str.replace(r"^-?[0-9]{1,15}$", "${0}.0")
+    return literals.str.replace(r"^(-?[0-9]+)\.0+$", "${1}") if has_point.any() else literals
 
 
 def _others(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -52,6 +52,13 @@ class Block:
         returns = np.flatnonzero(raw == _CR)
         return returns[raw.take(returns + 1, mode="clip") != _LF]
 
+    @cached_property
+    def undecodable(self) -> frozenset[int]:
+        """Which lines are not UTF-8."""
+        if _is_text(self.data):
+            return frozenset()
+        return frozenset(at for at, line in enumerate(self.data.splitlines()) if not _is_text(line))
+
     def starting_with(self, character: str) -> list[int]:
         """Which lines do."""
         starts = np.r_[0, self.ends[:-1] + 1]
@@ -129,6 +136,10 @@ class _Head:
             if self.data_lines >= wanted or len(self.lines) >= _LONGEST_HEAD or self.size > limits.LINE_BYTES:
                 return True
         return False
+
+
+def _is_text(data: bytes) -> bool:
+    return data.isascii() or data.decode(errors="ignore").encode() == data
 
 
 def _blocks(stream: Stream, encoding: str | None) -> Iterator[Block]:

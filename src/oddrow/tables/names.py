@@ -1,9 +1,9 @@
 """Column names: making them distinct, and finding them again when their spelling has drifted."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 from oddrow.errors import InputError, listed, quoted
 from oddrow.tables.cells import tidy
@@ -88,20 +88,25 @@ def column_named(name: str, present: Sequence[str]) -> str:
     return found
 
 
+def _numbered_as(name: str, generation: int) -> str:
+    return name if generation == 1 else f"{name}_{generation}"
+
+
 def _result_names(generation: int) -> list[str]:
-    return [name + (f"_{generation}" if generation > 1 else "") for name in RESULT_NAMES]
+    return [_numbered_as(name, generation) for name in RESULT_NAMES]
 
 
 def free_result_names(present: Sequence[str]) -> list[str]:
     """Names for our output columns that leave every input column as it is."""
     taken = {name.casefold() for name in present}
-    return next(names for n in range(1, len(present) + 2) if taken.isdisjoint(names := _result_names(n)))
+    return next(names for names in map(_result_names, itertools.count(1)) if taken.isdisjoint(names))
 
 
 def free_name(stem: str, present: Sequence[str]) -> str:
     """Named apart from the others, so that a user's own `incident` does not rename them all."""
     taken = {name.casefold() for name in present}
-    return next(name for n in range(1, len(present) + 2) if (name := stem + f"_{n}" * (n > 1)) not in taken)
+    names = (_numbered_as(stem, generation) for generation in itertools.count(1))
+    return next(name for name in names if name not in taken)
 
 
 def earlier_results(present: Sequence[str]) -> list[str]:
@@ -110,7 +115,7 @@ def earlier_results(present: Sequence[str]) -> list[str]:
     generations = map(_result_names, range(1, sum(name.startswith(RESULT_NAMES) for name in known) + 1))
     ours = (names for names in generations if names[0] in known and known.intersection(names[1:3]))
     found = [name for names in ours for name in names if name in known]
-    for before, name in pairwise(present):
+    for before, name in itertools.pairwise(present):
         if before in found and _FURTHER_RESULT.fullmatch(name):
             found.append(name)
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -76,6 +77,10 @@ class Chunk:
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.lines[row]:,}"
+
+    def without_folders(self) -> Chunk:
+        """For places that go into a page or a file, which may be shared."""
+        return replace(self, source=Path(self.source).name)
 
     @property
     def where(self) -> str:

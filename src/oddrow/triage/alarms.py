@@ -1,8 +1,7 @@
 """The flagged rows of a chunk, with what is needed to gather them into incidents."""
 
 import zlib
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,14 +40,15 @@ class Alarms:
     now: float  # after the chunk
 
     @classmethod
-    def of(cls, model: FittedModel, scored: Scored) -> Self:
+    def of(cls, model: FittedModel, scored: Scored, with_reasons: bool = True) -> Self:
+        """Reasons take most of the time. Only with a timeline can incidents do without them."""
         chunk, rows = scored.chunk, np.flatnonzero(scored.flagged)
-        reasons, copies = scored.reasons_of(model, scored.flagged)
-        texts, named = list(map(in_words, reasons)), replace(chunk, source=Path(chunk.source).name)
+        reasons, copies = scored.reasons_of(model, scored.flagged) if with_reasons else ([[]], np.zeros_like(rows))
+        texts, named = list(map(in_words, reasons)), chunk.without_folders()
         told = scored.scores[rows].tolist(), [texts[at] for at in copies], [named.place(row) for row in rows]
         if model.timeline is None or chunk.context is None:
             # Without a time, rows belong together if their first reasons are alike.
-            causes = [zlib.crc32(repr(own[0][:2]).encode()) for own in reasons]
+            causes = [zlib.crc32(repr(own[0].cause).encode()) for own in reasons]
             found = [
                 Alarm(0, np.nan, 0, np.inf, causes[at], 0, causes[at], "", score, text, place)
                 for at, score, text, place in zip(copies, *told, strict=True)

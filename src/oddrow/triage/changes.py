@@ -29,8 +29,9 @@ def describe_changes(old: FittedModel, new: FittedModel, runner: Runner, verdict
     counts = sum(score(new, runner, partial(_counted, old, verdicts)), Counter[str]())
     rows, training = counts["rows"], new.training
     learnt = training.rows - training.anomalies
+    about = "about " if training.sampled_rows < training.rows else ""
     lines = [
-        f"Learnt what is normal from {'about ' * (training.sampled_rows < training.rows)}{counted(learnt, 'row')}"
+        f"Learnt what is normal from {about}{counted(learnt, 'row')}"
         + (", and learnt the crowds of alarms as anomalies." if FLAGGED_BEFORE in training.anomaly_kinds else "."),
         f"Flagged among {counted(rows, 'row')}: {counts['before']:,} before ({percent(counts['before'] / rows)}), "
         f"{counts['now']:,} now ({percent(counts['now'] / rows)}); "
@@ -97,5 +98,6 @@ def _of_categories(old: FittedModel, new: FittedModel) -> Iterator[str]:
     for before, now in _pairs(old, new):
         if isinstance(before, Category) and isinstance(now, Category):
             for word, values in (("Now", only_in(now, before)), ("No longer", only_in(before, now))):
-                lines += [f"{word} usual for {quoted(now.name)}: {listed(values, _MOST_TOLD)}."] * bool(values)
+                if values:
+                    lines.append(f"{word} usual for {quoted(now.name)}: {listed(values, _MOST_TOLD)}.")
     yield from lines[:_MOST_TOLD]

@@ -9,7 +9,7 @@ from oddrow.triage.evaluation import Curves
 from oddrow.triage.likeness import points_of
 
 NORMAL, ODD, MUTED = "#4a7fb5", "#d1495b", "#6b7280"
-MAP_ROWS = 4000  # of each verdict
+MAP_ROWS = 4000  # flagged ones, and as many others
 
 
 def draw_scores(ax: Axes, scores: np.ndarray, flagged: np.ndarray, weights: np.ndarray, threshold: float) -> Axes:

@@ -21,7 +21,7 @@ from oddrow.triage.alarms import Alarms
 from oddrow.triage.incident_figures import IncidentFigures, IncidentTally
 
 _MOST_LEVELS = 500_000  # distinct scores kept exactly; past that, neighbouring scores merge
-_MOST_KINDS = 1000
+_MOST_KINDS, _MOST_LABELS = 1000, 100_000  # that are told apart; and that a column of labels can have
 _OTHER_KINDS = "(others)"
 
 
@@ -95,9 +95,33 @@ class Tally:
     _levels: list[pl.DataFrame] = field(default_factory=list)
     _dropped_bits: int = 0
 
-    def add(self, scores: np.ndarray, flagged: np.ndarray, labels: pl.Series) -> None:
-        rows = pl.DataFrame({"score": scores, "flagged": flagged, "label": as_text(labels)})
-        counted = []
+    @classmethod
+    def for_model(cls, model: FittedModel, rule: LabelRule) -> Tally:
+        return cls(rule, incidents=IncidentTally(model.timeline.windows) if model.timeline else None)
+
+    def add(
+        self,
+        scores: np.ndarray,
+        flagged: np.ndarray,
+        labels: pl.Series,
+        alarms: Alarms | None = None,
+        context: Context | None = None,
+    ) -> None:
+        """With a timeline's `alarms` and `context`, the rows also count towards its incidents."""
+        labels = as_text(labels)
+        is_counted = self._count_labels(labels, flagged)
+        is_anomaly = is_counted & (self.rule.statuses(labels) == ANOMALY)
+        is_normal = is_counted & ~is_anomaly
+        levels = {"score": scores, "anomalies": is_anomaly.astype(np.int64), "normal": is_normal.astype(np.int64)}
+        self._levels.append(pl.DataFrame(levels).filter(is_counted))
+        if sum(level.height for level in self._levels) > 2 * _MOST_LEVELS:
+            self._levels = [self._merged()]
+        if self.incidents and alarms and context is not None:
+            self.incidents.add(alarms, context, labels, is_normal, is_anomaly)
+
+    def _count_labels(self, labels: pl.Series, flagged: np.ndarray) -> np.ndarray:
+        """Gives the rows that count as one of the two classes."""
+        rows, counted = pl.DataFrame({"flagged": flagged, "label": labels}), []
         for label, size, alarms in rows.group_by("label").agg(pl.len(), pl.sum("flagged")).rows():
             self.found.add(label_text(label))
             if not self._counts(label):
@@ -106,29 +130,9 @@ class Tally:
             counted.append(label)
             self.labels[label_text(label)] += size
             self._flagged[label_text(label)] += alarms
-        if len(self.found) > 100 * _MOST_KINDS:
+        if len(self.found) > _MOST_LABELS:
             raise InputError("the label column has too many different values to be one")
-        rows = rows.filter(pl.col("label").is_in(pl.Series(counted, dtype=pl.String).implode()))
-        is_anomaly = (self.rule.statuses(rows["label"]) == ANOMALY).astype(np.int64)
-        self._levels.append(rows.select("score", anomalies=is_anomaly, normal=1 - is_anomaly))
-        if sum(level.height for level in self._levels) > 2 * _MOST_LEVELS:
-            self._levels = [self._merged()]
-
-    def add_scored(
-        self, scores: np.ndarray, flagged: np.ndarray, labels: pl.Series, alarms: Alarms | None, context: Context | None
-    ) -> None:
-        """With a timeline, the rows also count towards its incidents."""
-        self.add(scores, flagged, labels)
-        if self.incidents and alarms and context is not None:
-            texts = as_text(labels)
-            is_anomaly = self.rule.statuses(texts) == ANOMALY
-            counted = pl.Series([label for label in texts.unique() if self._counts(label)], dtype=pl.String)
-            is_counted = texts.is_in(counted.implode()).fill_null(False).to_numpy()
-            self.incidents.add(alarms, context, texts, is_counted & ~is_anomaly, is_counted & is_anomaly)
-
-    @classmethod
-    def for_model(cls, model: FittedModel, rule: LabelRule) -> Tally:
-        return cls(rule, incidents=IncidentTally(model.timeline.windows) if model.timeline else None)
+        return labels.is_in(pl.Series(counted, dtype=pl.String).implode()).fill_null(False).to_numpy()
 
     def _counts(self, label: object) -> bool:
         """If only anomalies are named, every other label is normal: even 'none' or '-', as logs use them so."""
@@ -196,10 +200,10 @@ def tally_of(
 ) -> Tally:
     def finish(scored: Scored) -> tuple[np.ndarray, np.ndarray, pl.Series, Alarms | None, Context | None]:
         """Not the chunk itself, which a cluster would have to send back."""
-        alarms = Alarms.of(model, scored) if model.timeline else None
+        alarms = Alarms.of(model, scored, with_reasons=False) if model.timeline else None
         return scored.scores, scored.flagged, labels_in(scored.chunk, label_column), alarms, scored.chunk.context
 
     tally = Tally.for_model(model, rule)
     for part in score(model, runner, finish, top):
-        tally.add_scored(*part)
+        tally.add(*part)
     return tally

@@ -1,20 +1,17 @@
 """Flagged rows grouped by like reasons, so that a flood is one finding."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from oddrow.engine.scoring import Scored
 from oddrow.model.fitted import FittedModel
-from oddrow.model.reasons import LIKE_LABELLED, in_words
+from oddrow.model.reasons import LIKE_LABELLED, MOST_REASONS, Cause, in_words
 from oddrow.tables.cells import text_of
 
 _MOST_KEPT = 5000
-_EXAMPLES = 3
-
-Cause = tuple[int, str]  # a reason's column and kind
+_EXAMPLES, _MOST_LABELS = 3, 50  # of one finding
 
 
 @dataclass(frozen=True, order=True)
@@ -36,13 +33,13 @@ class Finding:
     def absorb(self, other: Finding) -> None:
         self.rows += other.rows
         self.causes += other.causes
-        self.labels = Counter(dict((self.labels + other.labels).most_common(50)))
+        self.labels = Counter(dict((self.labels + other.labels).most_common(_MOST_LABELS)))
         distinct = {example.reasons: example for example in sorted(self.examples + other.examples)}
         self.examples = sorted(distinct.values(), reverse=True)[:_EXAMPLES]
 
     @property
     def is_like_labelled(self) -> bool:
-        return LIKE_LABELLED[:2] in self.shared
+        return LIKE_LABELLED.cause in self.shared
 
     @property
     def shared(self) -> list[Cause]:
@@ -58,21 +55,21 @@ def findings_in(model: FittedModel, scored: Scored, labels: list[object] | None)
     first, sizes = rows[np.unique(copies, return_index=True)[1]], np.bincount(copies).tolist()
     found: dict[Cause, Finding] = {}
     for at in np.argsort(-scored.scores[first], kind="stable").tolist():
-        finding = found.get(reasons[at][0][:2]) or found.setdefault(reasons[at][0][:2], Finding())
+        finding = found.setdefault(reasons[at][0].cause, Finding())
         finding.rows += sizes[at]
         for reason in reasons[at]:
-            finding.causes[reason[:2]] += sizes[at]
+            finding.causes[reason.cause] += sizes[at]
         if len(finding.examples) < _EXAMPLES:
             finding.examples.append(
                 Example(
                     float(scored.scores[first[at]]),
-                    replace(scored.chunk, source=Path(scored.chunk.source).name).place(first[at]),
+                    scored.chunk.without_folders().place(first[at]),
                     in_words(reasons[at]),
                 )
             )
     if labels is not None:
         for (at, label), count in Counter(zip(copies.tolist(), (labels[row] for row in rows), strict=True)).items():
-            found[reasons[at][0][:2]].labels[text_of(label)] += count
+            found[reasons[at][0].cause].labels[text_of(label)] += count
     return found
 
 
@@ -94,6 +91,8 @@ class Findings:
 
 
 def title_of(model: FittedModel, finding: Finding) -> str:
-    causes = [cause for cause in finding.shared if cause != LIKE_LABELLED[:2]]
-    titles = (kind if column < 0 else f"{model.schema.used[column].name} {kind}" for column, kind in causes[:3])
+    causes = [cause for cause in finding.shared if cause != LIKE_LABELLED.cause]
+    titles = (
+        kind if column < 0 else f"{model.schema.used[column].name} {kind}" for column, kind in causes[:MOST_REASONS]
+    )
     return "; ".join(titles) or "mixed reasons"

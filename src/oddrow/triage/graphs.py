@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from oddrow.columns.amounts import amount
 from oddrow.columns.instants import DAY
 from oddrow.context.habits import Trace
+from oddrow.maths.spacing import thinned
 from oddrow.model.fitted import FittedModel
 from oddrow.triage.incidents import Incident, offset_of
 from oddrow.triage.story import Course
@@ -68,7 +69,7 @@ class _Axis:
     def round_values(self) -> np.ndarray:
         if self.knee < np.inf:
             powers = 10.0 ** np.arange(np.ceil(np.log10(2 * self.knee)), np.log10(max(self.high, -self.low)))
-            powers = powers[:: max(-(-len(powers) // (_TICKS - 1)), 1)]
+            powers = thinned(powers, _TICKS - 1)
             values = np.r_[-powers, 0, powers]
         else:
             values = MaxNLocator(_TICKS - 1).tick_values(self.low, self.high)
@@ -165,6 +166,6 @@ def _time_ticks(axis: _Axis, offset: float) -> list[Tick]:
     locator, ends = AutoDateLocator(minticks=2, maxticks=2 * _TICKS), (np.array([axis.low, axis.high]) + offset) / DAY
     days = np.asarray(locator.tick_values(*num2date(ends)))
     days = days[(days >= ends[0]) & (days <= ends[1])]
-    days = days[:: max(-(-len(days) // _TICKS), 1)]
+    days = thinned(days, _TICKS)
     labels = ConciseDateFormatter(locator, formats=_TIME_FORMATS).format_ticks(days) if len(days) else []
     return list(map(Tick, axis.across(days * DAY - offset).tolist(), labels, strict=True))

@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from oddrow.columns.instants import DAY, YEAR
-from oddrow.columns.time import spelled
+from oddrow.columns.instants import DAY, YEAR, spelled
 from oddrow.errors import counted
 from oddrow.model.fitted import FittedModel
 from oddrow.triage.alarms import Alarm, Alarms

@@ -8,8 +8,7 @@ import numpy as np
 from oddrow.engine.scoring import Scored
 from oddrow.maths.fingerprints import fingerprints
 from oddrow.model.fitted import FittedModel
-from oddrow.model.reasons import in_words
-from oddrow.triage.findings import Cause
+from oddrow.model.reasons import Cause, in_words
 
 _MOST_ALIKE = 2  # rows with one cause, before other causes have their turn
 _PLAIN = 1e-4  # a p-value
@@ -51,15 +50,18 @@ class Oddest:
         for row in ranked:
             turns.append(self._turn(row, alike=seen[row.cause]))
             seen[row.cause] += 1
-        return [ranked[at] for at in sorted(sorted(range(len(ranked)), key=turns.__getitem__)[: self.most])]
+        chosen = sorted(range(len(ranked)), key=turns.__getitem__)[: self.most]
+        return [ranked[at] for at in sorted(chosen)]
 
-    def _turn(self, row: OddRow, alike: int) -> int:
-        """Plain errors get up to half the list for each cause, as variety is no reason to show marginal rows."""
+    def _turn(self, row: OddRow, alike: int) -> tuple[bool, bool, bool]:
+        """The lowest goes first.
+
+        Plain errors get up to half the list for each cause, as variety is no reason to show marginal rows.
+        """
         if not row.is_flagged:
-            return 4
-        if row.p_value <= _PLAIN and alike < max(self.most // 2, _MOST_ALIKE):
-            return 0 if alike < _MOST_ALIKE else 1
-        return 2 if alike < _MOST_ALIKE else 3
+            return True, True, True
+        is_plain = row.p_value <= _PLAIN and alike < max(self.most // 2, _MOST_ALIKE)
+        return False, not is_plain, alike >= _MOST_ALIKE
 
     @property
     def _room(self) -> int:
@@ -88,7 +90,7 @@ class Oddest:
                     is_flagged=bool(scored.flagged[row]),
                     reasons=in_words(reasons),
                     cells=chunk.frame.row(row, named=True),
-                    cause=reasons[0][:2],
+                    cause=reasons[0].cause,
                 )
             self._kept[key].copies += int(copies[best[at]])
         self._kept = dict(sorted(self._kept.items(), key=lambda pair: -pair[1].score)[: self._room])

@@ -19,12 +19,13 @@ from oddrow.engine.scoring import Scored, followed, score
 from oddrow.engine.top import Top
 from oddrow.files import PathLike, replacing
 from oddrow.model.fitted import FittedModel
+from oddrow.model.reasons import Cause
 from oddrow.tables.labels import LabelRule
 from oddrow.triage import charts
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.drawing import Drawn
 from oddrow.triage.evaluation import Tally, labels_in
-from oddrow.triage.findings import Cause, Finding, Findings, findings_in, title_of
+from oddrow.triage.findings import Finding, Findings, findings_in, title_of
 from oddrow.triage.graphs import MARKED_INCIDENTS, course_graph, timeline_graph
 from oddrow.triage.incidents import heading
 from oddrow.triage.oddest import Oddest
@@ -33,6 +34,7 @@ from oddrow.triage.story import Story
 from oddrow.triage.verdicts.entries import Verdicts
 
 _TOP_ROWS, _MOST_COLUMNS, _MOST_FINDINGS, _MOST_KINDS = 100, 60, 30, 50
+_MAP_CELLS = 2_000_000  # so that a wide table has fewer rows on the map
 _PICTURE_INCHES = 5.2, 3.3
 
 
@@ -74,13 +76,13 @@ class Report:
         self.findings.add(digest.findings)
         self.oddest.add(self.model, scored)
         if self.tally is not None and digest.labels is not None:
-            self.tally.add_scored(scored.scores, scored.flagged, digest.labels, digest.alarms, scored.chunk.context)
+            self.tally.add(scored.scores, scored.flagged, digest.labels, digest.alarms, scored.chunk.context)
         if digest.alarms is not None:
             self.story.add(scored, digest.alarms)
         levels = pl.DataFrame({"score": scored.scores, "flagged": scored.flagged, "rows": 1.0})
         levels = pl.concat([*self._histogram, levels.with_columns(pl.col("score").round_sig_figs(4))])
         self._histogram = [levels.group_by("score", "flagged").sum()]
-        most = min(charts.MAP_ROWS, 2_000_000 // scored.features.shape[1])
+        most = min(charts.MAP_ROWS, _MAP_CELLS // scored.features.shape[1])
         for is_flagged, drawn in self._mapped.items():
             drawn.add(scored, np.flatnonzero(scored.flagged == is_flagged), most)
 

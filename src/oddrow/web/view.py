@@ -1,5 +1,6 @@
 """From the address of the page to what it shows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
@@ -115,7 +116,7 @@ class Paged[One](NamedTuple):
 
 
 def _paged[One](everything: list[One] | np.ndarray, page: int, size: int) -> Paged[One]:
-    pages = max(-(-len(everything) // size), 1)
+    pages = max(math.ceil(len(everything) / size), 1)
     page = min(page, pages - 1)
     shown = everything[page * size : (page + 1) * size]
     return Paged(shown if isinstance(shown, list) else shown.tolist(), page * size, len(everything), page, pages)

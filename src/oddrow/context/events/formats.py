@@ -34,6 +34,10 @@ class LogFormat(NamedTuple):
         return tuple(filter(None, (self.time, *self.by, *self.watched, *told, *self.signs)))
 
 
+def http_failure(column: str) -> Failure:
+    return Failure(column, _HTTP_ERRORS)
+
+
 def _zeek(watched: str, failure: Failure | None, noun: str = "ports") -> LogFormat:
     chores = _CHORE_PORTS if watched == "id.resp_p" else ()
     return LogFormat("ts", _ZEEK_HOSTS, (watched,), failure, _ZEEK_NOUNS | {watched: noun}, chores)
@@ -42,9 +46,7 @@ def _zeek(watched: str, failure: Failure | None, noun: str = "ports") -> LogForm
 # UDP and ICMP often go unanswered by design, as broadcasts do.
 _UNANSWERED = ("s0", "rej", "rstos0", "rstrh", "sh", "shr")
 _CONN_FAILURE = Failure("conn_state", _UNANSWERED, "refused or unanswered", "proto", ("udp", "icmp"))
-_ACCESS = LogFormat(
-    "time", ("client",), ("url",), Failure("status", _HTTP_ERRORS), {"client": "clients", "url": "URLs"}
-)
+_ACCESS = LogFormat("time", ("client",), ("url",), http_failure("status"), {"client": "clients", "url": "URLs"})
 _SSHD = LogFormat(
     "time",
     ("source",),
@@ -64,7 +66,7 @@ _SURICATA = LogFormat(
 FORMATS = (
     _zeek("id.resp_p", _CONN_FAILURE),  # conn.log
     _zeek("query", Failure("rcode_name", ("nxdomain", "servfail", "refused")), "names"),  # dns.log
-    _zeek("uri", Failure("status_code", _HTTP_ERRORS), "URLs"),  # http.log
+    _zeek("uri", http_failure("status_code"), "URLs"),  # http.log
     _zeek("id.resp_p", Failure("auth_success", ("f", "false"), "failed to log in")),  # ssh.log
     _zeek("id.resp_p", None),  # any other
     _ACCESS,
@@ -73,10 +75,6 @@ FORMATS = (
     _SURICATA._replace(failure=Failure("flow.state", ("new",), "unanswered", "proto", ("udp", "icmp"))),
     _SURICATA,
 )
-
-
-def http_failure(column: str) -> Failure:
-    return Failure(column, _HTTP_ERRORS)
 
 
 def known_format(names: Sequence[str]) -> LogFormat | None:

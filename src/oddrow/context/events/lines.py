@@ -12,7 +12,8 @@ def lines_of(windows: EventWindows) -> list[Measure]:
     """The lines of evidence: the measures that have a usual peak, then first uses, and the amount."""
     actor = windows.actor
     uses = [Measure("first use", (*actor, what), LONG, what) for what in range(len(actor), len(windows.keyed))]
-    return [*windows.measures[:-1], *uses, *[Measure("amount", actor, LONG)] * bool(windows.numbers)]
+    amounts = [Measure("amount", actor, LONG)] if windows.numbers else []
+    return [*windows.measures[:-1], *uses, *amounts]
 
 
 def signals_of(windows: EventWindows) -> dict[tuple[str, tuple[int, ...]], list[int]]:

@@ -13,6 +13,7 @@ from oddrow.context.series.windows import SeriesWindows, Track
 from oddrow.context.windows import Context
 from oddrow.maths.arrays import Array
 from oddrow.maths.params import Params
+from oddrow.maths.spacing import thinned
 
 _FEWEST_ROWS = 40  # for a machine to get norms of its own
 _MOST_VALUES = 10_000_000  # in the whiteners of all machines
@@ -52,7 +53,7 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         largest = np.argsort(-sizes, kind="stable")[: max(most, 1)]
         keys = np.sort(keys[largest[sizes[largest] >= min(_FEWEST_ROWS, sizes.max())]])
         habits, signals = cls(keys, ()), np.zeros((len(owners), len(VIEWS) + len(LIMITS)), np.float32)
-        some = _spaced(np.flatnonzero(lesson.may_teach))
+        some = thinned(np.flatnonzero(lesson.may_teach), _MOST_ROWS)
         pooled, _ = habits._fit_machine(windows, lesson.of_rows(some)._replace(for_own_rows=False))
         machines = []
         for at, rows in habits._split(windows, lesson.context):
@@ -129,7 +130,7 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
         distances, limits = np.zeros((len(VIEWS), len(stretches))), np.zeros((len(LIMITS), len(stretches)))
         tried = []
         for teachers, is_own in lesson._replace(stretches=stretches).trials(is_forward=True):  # a fault often lasts
-            tried.append(MachineNorms.fit(rows.where(_spaced(np.flatnonzero(teachers)))))
+            tried.append(MachineNorms.fit(rows.where(thinned(np.flatnonzero(teachers), _MOST_ROWS))))
             own = rows.where(is_own)
             distances[:, is_own], limits[:, is_own] = (
                 self._log_distances(tried[-1], own),
@@ -139,7 +140,10 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
             distances[:, lesson.may_teach], [0.5, _UPPER_IN_SCAN if lesson.for_own_rows else _UPPER], axis=1
         )
         if not lesson.for_own_rows:
-            tried, edges = [MachineNorms.fit(rows.where(_spaced(np.flatnonzero(lesson.may_teach))))], np.zeros(0)
+            tried, edges = (
+                [MachineNorms.fit(rows.where(thinned(np.flatnonzero(lesson.may_teach), _MOST_ROWS)))],
+                np.zeros(0),
+            )
         machine = Machine(tuple(tried), edges, medians, uppers - medians + self.least_spread)
         return machine, self._signals(self._excess(machine, distances), limits)
 
@@ -175,7 +179,3 @@ class SeriesHabits(Habits, frozen=True, tag="series"):
 
 def _rows_of(windows: SeriesWindows, context: Context) -> Rows:
     return Rows(windows.tracks(context["measures"]), context["time"], context["measures"][:, -1])
-
-
-def _spaced(rows: np.ndarray) -> np.ndarray:
-    return rows[:: -(-len(rows) // _MOST_ROWS)]

@@ -10,8 +10,8 @@ from oddrow.maths.layers import Standardiser
 from oddrow.maths.params import Params, single_precision
 from oddrow.methods.detector.settings import RANK, ROUNDING, TINY
 
-# After its coordinates, a place holds these, so that one product gives its squared distance from any point.
-INSIDE, OUTSIDE, ONE = range(-3, 0)
+# After its coordinates, a place holds these and a 1, so that one product gives its squared distance from any point.
+INSIDE, OUTSIDE = -3, -2
 
 
 class View(Params, frozen=True):

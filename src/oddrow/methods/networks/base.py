@@ -1,5 +1,6 @@
 """The recipe of any network: its sizes and schedule for the table, then its stages on the shared loop."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -102,8 +103,8 @@ class Network[Trained: Params](Recipe):
         usual = min(256 if width > _WIDE else 1024, max(128, 1 << (rows // 16).bit_length()))
         batch_size = min(self.batch_size or usual, rows)
         usual_steps = _STEPS // 2 if width > _WIDE else _STEPS
-        per_epoch = -(-rows // batch_size)
-        epochs = min(-(-usual_steps // per_epoch), _MOST_EPOCHS) if self.epochs is None else self.epochs
+        per_epoch = math.ceil(rows / batch_size)
+        epochs = min(math.ceil(usual_steps / per_epoch), _MOST_EPOCHS) if self.epochs is None else self.epochs
         return batch_size, epochs * per_epoch
 
     def fit(self, rows: Rows, rng: np.random.Generator, verbose: bool) -> Fitted:
@@ -130,7 +131,7 @@ class Network[Trained: Params](Recipe):
             finished = single_precision(network.finish(params, rows.ordinary))
         except np.linalg.LinAlgError as error:
             raise TrainingError.of("diverged", "the final mixture is singular") from error
-        epochs = -(-steps * batch_size // len(rows.ordinary)) if self.epochs is None else self.epochs
+        epochs = math.ceil(steps * batch_size / len(rows.ordinary)) if self.epochs is None else self.epochs
         points = min(epochs, _HISTORY_POINTS, steps)
         means = {
             name: [float(part.mean()) for part in np.array_split(values, points)] for name, values in history.items()

@@ -1,5 +1,6 @@
 """The one training loop: Adam on shuffled batches, a block of steps compiled as one call."""
 
+import math
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -20,6 +21,7 @@ from oddrow.terminal import Advance
 
 _BLOCK_STEPS = 256
 _BLOCK_SECONDS = 0.25  # Python regains control this often, for the progress bar and Ctrl-C
+_MOST_TERMS = 8  # of any loss
 _NOISE_STARTS = 2**18
 _ADAM = optax.scale_by_adam()
 # XLA's kernel library pays for sums, but its matrix products cost more than they save at these sizes.
@@ -49,7 +51,7 @@ def feed(
     )
 
     def plan() -> Iterator[np.ndarray]:
-        steps = -(-len(rows) // batch_size)
+        steps = math.ceil(len(rows) / batch_size)
         while True:
             # An epoch's last batch is filled from its first, as a mixture cannot be fitted to a stub.
             order = np.resize(rng.permutation(len(rows)), (steps, batch_size))
@@ -84,7 +86,7 @@ def _block(
         history = jax.lax.dynamic_update_slice(history, values[None], (at, 0))
         return (vector - learning_rate * direction, moments), history
 
-    state, history = jax.lax.fori_loop(0, steps, step, (state, jnp.zeros((_BLOCK_STEPS, 8), jnp.float32)))
+    state, history = jax.lax.fori_loop(0, steps, step, (state, jnp.zeros((_BLOCK_STEPS, _MOST_TERMS), jnp.float32)))
     return state, {name: history[:, at] for at, name in enumerate(names)}
 
 
@@ -129,15 +131,11 @@ def train[SomeParams: Params](
                 source.rows, source.noise, plan, np.int32(count), np.float32(learning_rate),
             )  # fmt: skip
         history.append({name: np.asarray(values)[:count] for name, values in terms.items()})
-        loss = (
-            float(np.sum(list(history[-1].values()), dtype=float)) / count
-            if np.isfinite(list(history[-1].values())).all()
-            else np.nan
-        )
         done += count
-        if not np.isfinite(loss):
+        values = np.array(list(history[-1].values()), float)
+        if not np.isfinite(values).all():
             raise TrainingError.of(f"diverged by step {done:,}", "the loss is not finite")
-        advance(count, f"loss {loss:.4g}")
+        advance(count, f"loss {values.sum() / count:.4g}")
         count = int(np.clip(count * _BLOCK_SECONDS / (time.perf_counter() - started), 2, _BLOCK_STEPS))
     pieces = np.split(np.array(state[0]), np.cumsum([array.size for array in trained.values()])[:-1])
     flat |= {name: piece.reshape(array.shape) for (name, array), piece in zip(trained.items(), pieces, strict=True)}

@@ -41,14 +41,13 @@ class Lines:
         if block.data.isspace():
             account.set_aside(Aside.BLANK, block.first, len(block.ends))
             block = Block(b"", block.first)
-        raw, numbers = block.data.splitlines(), block.first + np.arange(len(block.ends))
-        try:
-            texts = pl.Series("line", raw, pl.Binary).cast(pl.String)
-        except pl.exceptions.PolarsError:
-            is_sound = np.array([line.decode(errors="ignore").encode() == line for line in raw])
+        raw, numbers = pl.Series("line", block.data.splitlines(), pl.Binary), block.first + np.arange(len(block.ends))
+        if block.undecodable:
+            is_sound = ~np.isin(numbers - block.first, list(block.undecodable))
             for number in numbers[~is_sound].tolist():
                 account.undecodable(number)
-            texts, numbers = pl.Series("line", raw, pl.Binary).filter(is_sound).cast(pl.String), numbers[is_sound]
+            raw, numbers = raw.filter(is_sound), numbers[is_sound]
+        texts = raw.cast(pl.String)
         lines = cls(texts, numbers)
         if texts.str.contains(_ODD_START).any():
             # A log that was cut while open starts with NULs, and each of several joined files may with a BOM.

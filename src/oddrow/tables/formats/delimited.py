@@ -157,7 +157,7 @@ class Reader:
 
     def _pause(self) -> Iterator[Chunk]:
         self.pauses += 1
-        if self.held and self.pauses % _PATIENCE == 0 and self._rows_follow(_decoded(self.held)[0]):
+        if self.held and self.pauses % _PATIENCE == 0 and self._rows_follow(_decoded(self.held)):
             yield from self._by_record(self.held, has_ended=True)
 
     def _rows_follow(self, lines: list[str]) -> bool:
@@ -191,7 +191,7 @@ class Reader:
         if block.data.isspace() and self.dialect.delimiter.encode() not in block.data and len(self.names) > 1:
             self.account.set_aside(Aside.BLANK, block.first, len(block.ends))
             return
-        lines, undecodable = _decoded(block)
+        lines, undecodable = _decoded(block), block.undecodable
         rows: dict[int, list[str]] = {}
         names, at = self.names, 0
         while at < len(lines):
@@ -295,13 +295,8 @@ class _Feed:
         self.ran_out = True
 
 
-def _decoded(block: Block) -> tuple[list[str], set[int]]:
-    """The lines, and which of them are not UTF-8."""
-    raw = block.data.splitlines(keepends=True)
-    lines = [line.decode(errors="surrogateescape") for line in raw]
-    return lines, {
-        at for at, line in enumerate(lines) if not line.isascii() and line.encode(errors="ignore") != raw[at]
-    }
+def _decoded(block: Block) -> list[str]:
+    return [line.decode(errors="surrogateescape") for line in block.data.splitlines(keepends=True)]
 
 
 def _without_bom(cell: str) -> str:

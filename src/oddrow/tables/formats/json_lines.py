@@ -78,17 +78,19 @@ class _Reader:
         return Chunk(frame, values, self.account.source, lines, is_sparse=True)
 
     def _records(self, block: Block) -> Iterator[tuple[int, Record]]:
-        for number, raw in enumerate(block.data.splitlines(), block.first):
-            try:
-                line = raw.decode().lstrip("\0\ufeff")
-                if not line.strip() or line.startswith(COMMENTS):
-                    self.account.set_aside(Aside.COMMENT if line.strip() else Aside.BLANK, number)
-                else:
-                    yield number, _record_of(line)
-            except UnicodeDecodeError:
+        for at, raw in enumerate(block.data.splitlines()):
+            number, line = block.first + at, raw.decode(errors="replace").lstrip("\0\ufeff")
+            if at in block.undecodable:
                 self.account.undecodable(number)
-            except BadRecordError as fault:
-                self.account.bad(number, str(fault))
+            elif not line.strip():
+                self.account.set_aside(Aside.BLANK, number)
+            elif line.startswith(COMMENTS):
+                self.account.set_aside(Aside.COMMENT, number)
+            else:
+                try:
+                    yield number, _record_of(line)
+                except BadRecordError as fault:
+                    self.account.bad(number, str(fault))
 
 
 def _record_of(line: str) -> Record:

@@ -18,6 +18,7 @@ from oddrow.engine.runners import Runner
 from oddrow.engine.sampling import compact
 from oddrow.engine.scoring import Scored, score
 from oddrow.errors import InputError
+from oddrow.maths.spacing import thinned
 from oddrow.model.fitted import FittedModel
 from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.joining import joined
@@ -156,7 +157,7 @@ class Docket:
         amounts = [name for name in self.blamed(int(rows[0])) if schema.features[slots[name]].is_amount]
         if not amounts:
             return None
-        slot, rows = slots[amounts[0]], rows[:: -(-len(rows) // _MOST_DOTS)]
+        slot, rows = slots[amounts[0]], thinned(rows, _MOST_DOTS)
         numbers = np.r_[self.background.numbers, self.rows.about["number"].to_numpy()[rows]]
         values = np.r_[self.background.features[:, slot], self.rows.features[rows, slot]]
         low, high = (np.full(len(values), end) for end in self.model.explainer.usual[slot])

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddrow.context.windows import Context
 from oddrow.errors import refuse_unless
+from oddrow.maths.spacing import thinned
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.names import earlier_results
 from oddrow.triage.verdicts.entries import Entry, Kind, packed
@@ -37,7 +38,7 @@ def verdict_on(
     distinct, which = index.distinct(columns)
     is_unwritten = np.zeros(len(distinct), bool)
     is_unwritten[which[rows]] = True
-    rows = rows[:: -(-len(rows) // _LOOKED_AT)]
+    rows = thinned(rows, _LOOKED_AT)
     context = context_of(rows)
     chosen = representatives(len(rows), context, _WRITTEN_ROWS)
     chosen = chosen[np.sort(np.unique(which[rows[chosen]], return_index=True)[1])]
