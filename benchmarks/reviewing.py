@@ -83,6 +83,8 @@ def measured(folder, *inputs):
             whole, while_busy = time.perf_counter() - start, client.slowest()
             for turn in range(_ROUNDS):
                 client.work_on(pulse["latest"], turn)
+            client.ask("verdict", "verdict", {"at": pulse["latest"], "incident": 1, "verdict": "anomaly"})
+            client.ask("page", f"?at={pulse['latest']}")
             at_rest, start = client.slowest(), time.perf_counter()
             before_refit = peak_megabytes(server)
             client.ask("refit", "refit", {})
@@ -97,9 +99,9 @@ def measured(folder, *inputs):
 
 
 def with_a_sweep(part):
-    """A third of the rows become one host's tries, which are refused."""
+    """Nine rows in ten become one host's tries, which are refused."""
     tries = {"id.orig_h": pl.lit("10.0.0.7"), "id.resp_p": pl.col("id.orig_p"), "conn_state": pl.lit("REJ")}
-    is_try = pl.int_range(pl.len()) % 3 == 0
+    is_try = pl.int_range(pl.len()) % 10 > 0
     return part.with_columns(pl.when(is_try).then(cell).otherwise(name).alias(name) for name, cell in tries.items())
 
 
@@ -118,7 +120,7 @@ def main():
         cases = {
             "a log, scanned": [log],
             "a log, with a model": [model, log],
-            "a third of it a sweep": [model, swept],
+            "nine tenths of it a sweep": [model, swept],
             "41 columns, no time": [table],
         }
         titles = (

@@ -16,7 +16,7 @@ import pytest
 from playwright.sync_api import expect
 from samples import flows, logins
 
-from oddrow import Detector, load
+from oddrow import Detector, load, scan
 from oddrow.cli.demo_log import office_log
 from oddrow.context.habits import Trace
 from oddrow.engine import fitting
@@ -268,6 +268,23 @@ def test_a_long_table_shows_its_start_first_and_verdicts_on_that_hold(tmp_path, 
         assert "first look" in ask(address, "?at=1")[1]
         ask(address, "verdict", {"at": 1, "incident": 1, "verdict": "anomaly"})
     assert session.standing(whole).states_of(1)["anomaly"] > 130
+
+
+@pytest.mark.usefixtures("few_folds")
+@pytest.mark.parametrize("table", [logins(600, attack=True), pl.concat([flows(400, attacks=4), flows(400)[[7]]])])
+def test_a_row_gets_the_reasons_of_a_scan_though_only_peaks_get_them_at_once(table, tmp_path):
+    table, request = table.drop("label"), Detector(time="auto", random_state=0).request()
+    session = session_of(table, lambda runner: fitting.scan(runner, request), tmp_path)
+    session.open()
+    docket, flagged = session.editions[-1].docket, scan(table).filter("is_anomaly")
+    assert len(docket._whys) == len(docket.incidents) < flagged.height
+    assert [why.reasons for why in docket.explained(np.arange(flagged.height))] == flagged["reasons"].to_list()
+    peaks = flagged.sort("incident", "anomaly_score", descending=[False, True], maintain_order=True)
+    assert [one.reasons for one in docket.incidents] == peaks.unique("incident", maintain_order=True)[
+        "reasons"
+    ].to_list()
+    word = docket.incidents[0].reasons.split()[1].lower()
+    assert docket.mentions(word)[docket.rows_of(1)].all()
 
 
 def test_a_table_without_an_alarm_still_offers_its_oddest_rows(trained, tmp_path):

@@ -103,7 +103,7 @@ class _Pages:
 
     def mark(self, asked: _Verdict) -> Response:
         case = self._case(asked)
-        docket, about = case.docket, f"{case.title}: {case.peak['reasons']}"
+        docket, about = case.docket, f"{case.title}: {case.why.reasons}"
         entry = verdict_on(docket.model, docket.index, case.rows, asked.verdict, docket.context_of, about, asked.note)
         return self._added(entry)
 

@@ -13,7 +13,7 @@ from oddrow.errors import counted, refuse_unless
 from oddrow.tables.names import find
 from oddrow.triage.graphs import MARKED_INCIDENTS, Graph, course_graph, timeline_graph
 from oddrow.triage.incidents import Incident, heading
-from oddrow.triage.review.docket import Docket
+from oddrow.triage.review.docket import Docket, Why
 from oddrow.triage.review.session import Edition
 from oddrow.triage.review.standing import STATES, Filters, Standing
 from oddrow.triage.verdicts.entries import Entry
@@ -65,7 +65,14 @@ class Case:
 
     @property
     def title(self) -> str:
-        return heading(self.docket.model, self.incident) if self.incident else str(self.peak["line"]).capitalize()
+        if self.incident:
+            return heading(self.docket.model, self.incident)
+        return f"{self.peak['unit']} {self.peak['line']}".capitalize()
+
+    @property
+    def why(self) -> Why:
+        """Of the oddest row."""
+        return self.docket.explained(self.rows[:1])[0]
 
     @cached_property
     def cells(self) -> dict[str, str]:
@@ -77,7 +84,7 @@ class Case:
     @property
     def entities(self) -> dict[str, str]:
         timeline = self.docket.model.timeline
-        return {name: self.cells[name] for name in self._spelled(timeline.windows.by if timeline else ())}
+        return {name: self.cells[name] for name in self.spelled(timeline.windows.by if timeline else ())}
 
     @property
     def likely_rule(self) -> list[str]:
@@ -85,15 +92,12 @@ class Case:
         model, index = self.docket.model, self.docket.index
         if model.timeline is None:
             categories = {column.name for column in model.schema.used if column.role != "number"}
-            names = [name for name in self.docket.blamed(int(self.rows[0])) if name in categories]
+            names = [name for name in self.why.blamed if name in categories]
         else:
             names = list(model.timeline.windows.keyed[: len(model.timeline.windows.by) + 1])
-        return [name for name in self._spelled(names) if not np.ptp(index.distinct((name,))[1][self.rows])]
+        return [name for name in self.spelled(names) if not np.ptp(index.distinct((name,))[1][self.rows])]
 
-    def blamed(self, row: int) -> list[str]:
-        return self._spelled(self.docket.blamed(row))
-
-    def _spelled(self, names: list[str] | tuple[str, ...]) -> list[str]:
+    def spelled(self, names: list[str] | tuple[str, ...]) -> list[str]:
         """From the model's names to the table's."""
         return [found for name in names if (found := find(name, list(self.cells)))]
 
@@ -104,6 +108,7 @@ class Item(NamedTuple):
     incident: int
     row: int
     heading: str
+    reasons: str
     states: dict[str, int]
 
 
@@ -128,6 +133,7 @@ class Line(NamedTuple):
     row: int
     about: dict[str, object]
     cells: dict[str, object]
+    reasons: str
     blamed: list[str]
     state: str
 
@@ -159,7 +165,7 @@ class View:
     def items(self) -> Paged[Item]:
         if self.asked.tab == "next":
             rows = self.standing.next_rows(self.edition.candidates, self.passes, _NEXT)
-            return _paged(list(map(self._next_item, rows)), 0, _NEXT)
+            return _paged(self._next_items(np.array(rows, int)), 0, _NEXT)
         numbers = self.standing.incidents(self.passes) if self.asked.tab == "incidents" else []
         paged = _paged(numbers, self.asked.page, _LISTED)
         return Paged(list(map(self._incident_item, paged.shown)), *paged[1:])
@@ -203,7 +209,8 @@ class View:
     def lines(self) -> Paged[Line]:
         """The page of them that holds the chosen one."""
         paged = _paged(self.rows, int((self.rows == self.place.row).argmax()) // _ROWS, _ROWS)
-        return Paged(list(map(self._line, paged.shown)), *paged[1:])
+        whys = self.docket.explained(np.array(paged.shown) - 1)
+        return Paged(list(map(self._line, paged.shown, whys, strict=True)), *paged[1:])
 
     @property
     def columns(self) -> list[str]:
@@ -236,15 +243,17 @@ class View:
         return list(dict.fromkeys(str(cell) for name in names if name for cell in values[name][rows].drop_nulls()))
 
     def _incident_item(self, number: int) -> Item:
-        title = heading(self.docket.model, self.docket.incidents[number - 1])
-        return Item(number, 0, title, self.standing.states_of(number))
+        incident = self.docket.incidents[number - 1]
+        return Item(number, 0, heading(self.docket.model, incident), incident.reasons, self.standing.states_of(number))
 
-    def _next_item(self, row: int) -> Item:
+    def _next_items(self, rows: np.ndarray) -> list[Item]:
         if self.docket.model.timeline is not None:
-            return self._incident_item(int(self.docket.members[row]))
-        return Item(0, row + 1, Case.of(self.docket, 0, row + 1).title, {})
+            return list(map(self._incident_item, self.docket.members[rows].tolist()))
+        numbered = zip((rows + 1).tolist(), self.docket.explained(rows), strict=True)
+        return [Item(0, row, Case.of(self.docket, 0, row).title, why.reasons, {}) for row, why in numbered]
 
-    def _line(self, row: int) -> Line:
+    def _line(self, row: int, why: Why) -> Line:
         assert self.case is not None
         about, cells = (table.row(row - 1, named=True) for table in (self.docket.rows.about, self.docket.rows.values))
-        return Line(row, about, cells, self.case.blamed(row - 1), STATES[self.standing.states[row - 1]])
+        state = STATES[self.standing.states[row - 1]]
+        return Line(row, about, cells, why.reasons, self.case.spelled(why.blamed), state)

@@ -25,9 +25,9 @@ class Facts(NamedTuple):
 def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -> Remark:
     """With `is_named`, an earlier remark has named the same entities."""
     span, keyed = length_of_time(windows.spans[line.span]), windows.keyed
-    usually = f"(usually {_count(max(facts.usual, 1))} at most)"
     most = max(facts.usual, 1)
-    counts = _count(facts.value).replace(",", ""), Expected(f"{_count(most)} at most", 0, most)
+    count, at_most = _count(facts.value), f"{_count(most)} at most"
+    usually, counts = f"(usually {at_most})", (count.replace(",", ""), Expected(at_most, 0, most))
     # The actor goes without saying, but another entity or value must be named.
     others = [keyed[at] for at in line.who if at not in windows.actor]
     named = " and ".join(
@@ -38,14 +38,12 @@ def remark(windows: EventWindows, line: Measure, facts: Facts, is_named: bool) -
     column = others[0] if others else keyed[0] if keyed else ""
     if line.kind == "rate":
         senders = " in all" if others and not set(windows.actor) <= set(line.who) else ""
-        return Remark(
-            "many rows", f"{_count(facts.value)} rows{senders}{with_whom} in {span} {usually}", column, *counts
-        )
+        return Remark("many rows", f"{count} rows{senders}{with_whom} in {span} {usually}", column, *counts)
     if line.kind == "fan-out":
         values = _values(windows, line.what)
         return Remark(
             f"many {values}",
-            f"{_count(facts.value)} {values}{with_whom} in {span} {usually}",
+            f"{count} {values}{with_whom} in {span} {usually}",
             keyed[line.what],
             *counts,
         )

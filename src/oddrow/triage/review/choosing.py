@@ -29,16 +29,15 @@ class Candidates:
     @classmethod
     def of(cls, docket: Docket) -> Candidates:
         model, by_score = docket.model, np.argsort(-docket.scores, kind="stable")
-        peaks = np.array([docket.rows_of(one.number)[0] for one in docket.incidents[:_PEAKS]], int)
+        peaks = docket.peaks[:_PEAKS]
         if model.timeline is None:
             rows = by_score[(np.arange(len(by_score)) < _ODDEST) | np.isin(by_score, peaks)]
-            rows = rows[
-                np.sort(np.unique(fingerprints(docket.rows.features[rows].astype(float)), return_index=True)[1])
-            ]
+            _, distinct = np.unique(fingerprints(docket.features[rows]), return_index=True)
+            rows = rows[np.sort(distinct)]
         else:
             rows = peaks
         centre = points_of(model, docket.background.features).mean(axis=0)
-        ways = directions(points_of(model, docket.rows.features[rows]), centre)
+        ways = directions(points_of(model, docket.features[rows]), centre)
         cosines = np.maximum(ways @ ways.T, 0)
         worth = -np.log(np.arange(len(rows)) + _HEAD_START)
         if model.timeline is None:  # an incident's rank has counted its rows already

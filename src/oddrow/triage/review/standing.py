@@ -72,7 +72,7 @@ class Standing:
         if filters.entity.strip() and docket.model.timeline is not None:
             passes &= np.any([self._holds(name, filters.entity) for name in docket.model.timeline.windows.by], axis=0)
         for word in filters.words.lower().split():
-            passes &= docket.rows.about["text"].str.contains(word, literal=True).to_numpy()
+            passes &= docket.mentions(word)
         return passes
 
     def incidents(self, passes: np.ndarray) -> np.ndarray:
