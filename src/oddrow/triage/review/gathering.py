@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, scored: Scored, rows: np.ndarray) -> Rows:
-        chunk, values = scored.chunk.without_folders(), compact(scored.chunk.values[rows])
+        chunk, values = scored.chunk.without_folders(), scored.chunk.values[rows]
         text = pl.concat_str(pl.all(), separator=_BETWEEN, ignore_nulls=True).str.to_lowercase()
         about = pl.DataFrame({"line": chunk.lines[rows], "number": rows, "score": scored.scores[rows]}).with_columns(
             source=pl.lit(chunk.source.encode(errors="backslashreplace").decode(), pl.Categorical),
@@ -39,7 +39,8 @@ class Rows(NamedTuple):
             incident=pl.lit(0, pl.Int64),
             text=values.select(text).to_series(),
         )
-        return cls(values, about.cast({"line": pl.Int64}))
+        # As codes, cells take a quarter of the room, and the dockets of one review share their text.
+        return cls(values.cast({pl.String: pl.Categorical}), about.cast({"line": pl.Int64}))
 
     @classmethod
     def together(cls, parts: list[Rows]) -> Rows:
@@ -128,7 +129,7 @@ class Gathering:
             earlier, their_features = self._near_misses
             rows, features = Rows.together([earlier, rows]), np.r_[their_features, features]
         kept = _oddest(rows.about["score"].to_numpy())
-        self._near_misses = Rows(compact(rows.values[kept]), compact(rows.about[kept])), features[kept]
+        self._near_misses = Rows(rows.values[kept], compact(rows.about[kept])), features[kept]
 
 
 def _oddest(scores: np.ndarray) -> np.ndarray:

@@ -55,6 +55,9 @@ def _name_keys(columns: Sequence[str]) -> np.ndarray:
 
 def _cell_keys(cells: pl.Series) -> np.ndarray:
     """Equal for '1.50' and 1.5. A long code stays text, as a float would lose its last digits."""
+    if cells.dtype == pl.Categorical:  # a flood repeats its cells, and each needs its key only once
+        _, first, copies = np.unique(cells.to_physical().to_numpy(), return_index=True, return_inverse=True)
+        return _cell_keys(cells.gather(first).cast(pl.String))[copies]
     texts = as_text(cells)
     numbers = texts.str.strip_chars().cast(pl.Float64, strict=False).to_numpy() + 0.0  # which makes -0 into 0
     keys = mixed(numbers.view(np.uint64) + _OF_NUMBERS)
