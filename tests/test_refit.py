@@ -127,3 +127,20 @@ def test_a_model_of_the_first_release_can_be_refitted(name, few_folds):
     new = refit(old, rows)
     assert (type(new), new.random_state) == (type(old), old.random_state)
     assert new.model_.training.rows == pytest.approx((old.predict(rows) == 1).sum(), abs=5)
+
+
+def test_an_attack_that_is_only_partly_flagged_is_not_lost_day_by_day(data, monkeypatch):
+    monkeypatch.setattr(refitting, "DAYS", 4)
+    with np.load(data / "adbench/cover.npz") as arrays:
+        rows = arrays["X"].astype(float)
+        without_drift = refitting.drawn_from(pl.DataFrame(rows), arrays["y"] == 1, sizes=[])
+    daily_drift = 0.02 * rows.std(axis=0) * (np.arange(rows.shape[1]) % 3 == 0)
+
+    def one_day(day, *counts):
+        table, is_attack = without_drift(day, *counts)
+        return table.to_numpy() + day * daily_drift, is_attack
+
+    recalls, false_alarms = np.array(list(refitting.daily(one_day, refit, 0.2))).T
+    assert 0.3 < recalls[0] < 0.6
+    assert recalls[-1] > 0.7 * recalls[0]
+    assert false_alarms.max() < 0.03

@@ -151,9 +151,12 @@ class _Screening:
         return rows[np.argsort(self.margins[rows], kind="stable")[:most]]
 
     def crowds(self) -> np.ndarray:
-        """Rows to learn as anomalies. In time, signals keep finding an attack, and a lesson only unsettles them."""
-        rows = np.flatnonzero(self.is_flagged & self.is_crowded)
-        is_attack = len(rows) >= _BEYOND_DRIFT * self.rate * len(self.margins)
+        """Rows to learn as anomalies, with those among them that pass, or the model would miss more of them each day.
+
+        In time, signals keep finding an attack, and a lesson only unsettles them.
+        """
+        is_attack = (self.is_flagged & self.is_crowded).sum() >= _BEYOND_DRIFT * self.rate * len(self.margins)
+        rows = np.flatnonzero(self.is_crowded)
         return self._lesson(rows) if is_attack and self.old.timeline is None else rows[:0]
 
     def like_the_labelled(self) -> np.ndarray:
