@@ -82,9 +82,9 @@ def test_errors_among_the_training_rows_are_flagged_blamed_and_not_learnt(kind):
     errors = [("age", 450.0), ("bmi", 2650.0), ("pressure", -90.0), ("bill", 900_000.0), ("ward", "Onclogy")]
     table = with_cells(patients(440), errors * 3)
     model = quick(kind).fit(table)
-    verdicts, blame = model.predict(table), model.explain(table.head(15))
-    assert (verdicts[:15] == -1).all()
-    assert np.mean(verdicts[15:] == -1) < 0.03
+    flags, blame = model.predict(table), model.explain(table.head(15))
+    assert (flags[:15] == -1).all()
+    assert np.mean(flags[15:] == -1) < 0.03
     assert [blame.columns[at] for at in blame.to_numpy().argmax(axis=1)] == [name for name, _ in errors * 3]
     (reason,) = model.reasons(with_cells(patients(1, seed=1), [("age", 300.0)]))
     assert re.fullmatch(r"age 300 \(expected 2\d to [78]\d\)", reason)

@@ -6,7 +6,9 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.client import HTTPConnection
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -197,6 +199,27 @@ def test_only_the_page_itself_is_answered(served):
     assert (status, len(kept(session.file.path))) == (200, 1)
     assert "default-src 'none'" in headers["Content-Security-Policy"]
     assert urlsplit(address).hostname == "127.0.0.1"
+
+
+def test_a_browser_gets_nothing_without_the_token_and_another_site_marks_nothing(served, browser, tmp_path):
+    session, address = served
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other_site,
+        browser.new_page() as page,
+    ):
+        threading.Thread(target=other_site.serve_forever, daemon=True).start()
+        assert page.goto(address.rsplit("/", 2)[0]).status == 403
+        page.goto(f"http://127.0.0.1:{other_site.server_port}/")
+        other_site.shutdown()
+        # A form needs no leave of the server, and plain text lets it spell JSON.
+        page.set_content(f"""
+            <form method="post" enctype="text/plain" action="{address}verdict">
+              <input name='{{"at": 1, "incident": 1, "verdict": "normal", "note": "' value='"}}'><button>Go</button>
+            </form>""")
+        with page.expect_response(f"{address}verdict") as answer:
+            page.get_by_role("button").click()
+        assert answer.value.status == 403
+    assert not session.file.path.exists()
 
 
 @pytest.mark.parametrize(

@@ -88,10 +88,10 @@ def test_onnx_runtime_gives_the_same_results(kind, labels, tmp_path):
         name: test[name].fill_null("").to_numpy() if name == "service" else test[name].cast(float).to_numpy()
         for name in (one.name for one in session.get_inputs())
     }
-    scores, p_values, verdicts = session.run(["anomaly_score", "p_value", "is_anomaly"], feed)
+    scores, p_values, flags = session.run(["anomaly_score", "p_value", "is_anomaly"], feed)
     np.testing.assert_allclose(scores, model.anomaly_score(test), rtol=1e-4, atol=1e-5)
     np.testing.assert_array_equal(p_values, model.model_.calibration.p_values(scores))
-    np.testing.assert_array_equal(verdicts, model.predict(test) == -1)
+    np.testing.assert_array_equal(flags, model.predict(test) == -1)
 
 
 def test_export_without_its_extra_says_so(oddrow, trained, monkeypatch):
