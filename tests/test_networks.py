@@ -93,6 +93,17 @@ def test_reconstruction_is_gaussian_bernoulli_or_categorical_by_column():
     assert params.reconstruction(row, code)[0] == pytest.approx(-log_density)
 
 
+def test_a_category_without_flags_is_rebuilt_as_the_number_that_its_rarity_is():
+    """As source ports are. Taken for a choice among one value, its loss would fall for as long as its logit did."""
+    rng = np.random.default_rng(0)
+    kinds = InputKinds(np.zeros(3, bool), np.array([[1, 0], [1, 0], [0, 1]], bool))
+    params = csvae.ComplementaryVae().sized_for(100, 3).init(rng, kinds)
+    row, code = np.array([[1, 0, 0.3]]), rng.normal(size=(1, 2))
+    outputs = perceptron(params.decoder, code)[0]
+    log_density = special.log_softmax(outputs[:2])[0] + stats.norm.logpdf(0.3, outputs[2], np.sqrt(1.05))
+    assert params.reconstruction(row, code)[0] == pytest.approx(-log_density)
+
+
 def test_dsebm_gradient_is_the_gradient_of_its_energy():
     _, params, batch = prepared(dsebm.Dsebm())
     expected = jax.grad(lambda rows: params.energy(rows).sum())(jnp.array(batch.rows))

@@ -81,12 +81,14 @@ class Vae(Network[VaeParams]):
 
     def init(self, rng: np.random.Generator, kinds: InputKinds) -> VaeParams:
         width = len(kinds.is_binary)
+        # A category without flags has one input, its rarity. That is a number, and no choice among values.
+        choices = kinds.groups[:, kinds.groups.sum(axis=0) > 1]
         return VaeParams(
             *self.autoencoder(rng, width, outputs_per_code=2),
             log_variance=np.zeros(width),
-            is_gaussian=~kinds.is_binary & ~kinds.is_flag,
+            is_gaussian=~kinds.is_binary & ~choices.any(axis=1),
             is_binary=kinds.is_binary,
-            groups=kinds.groups if kinds.groups.size else None,
+            groups=choices if choices.size else None,
             scoring=SCORINGS[self.scoring],
         )
 
