@@ -33,7 +33,7 @@ class VaeParams(MethodParams, frozen=True):
     log_variance: Annotated[Array, "inputs"]
     is_gaussian: Annotated[Array, "inputs"]
     is_binary: Annotated[Array, "inputs"]
-    groups: Annotated[Array | None, "inputs categories"]
+    groups: Annotated[Array | None, "inputs choices"]
     scoring: tuple[float, float]  # one of SCORINGS' values
     smallest_variance: float = 0.05  # or a column that is rebuilt exactly would outweigh the rest
     largest_logit: float = 30.0  # its exponential is still a float32
