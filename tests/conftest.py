@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,10 +7,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from samples import flows
+from samples import flows, two_folds
 
 from oddrow.cli.main import main
-from oddrow.engine import folds
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,6 +18,11 @@ settings.load_profile("seeded")
 
 # Most tests compile a network only to train it for a moment. The processes that they start inherit this.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+
+
+def pytest_collection_finish():
+    """Or each collection of garbage would walk all the libraries that the tests import."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +38,9 @@ def full_compilation():
 
 
 @pytest.fixture
-def few_folds(monkeypatch):
-    """For a test that fits many small tables, and is not about the threshold."""
-    monkeypatch.setattr(folds, "_FOLDS", 2)
-    monkeypatch.setattr(folds, "_FEWEST_FOLDS", 2)
+def few_folds():
+    with two_folds():
+        yield
 
 
 @dataclass

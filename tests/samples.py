@@ -2,11 +2,13 @@
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 
 from oddrow import DVAGMM, ComplementaryVAE, Detector, baselines
+from oddrow.engine import folds
 from oddrow.engine.scoring import followed
 from oddrow.model import store
 from oddrow.triage.verdicts.file import VerdictFile
@@ -20,6 +22,11 @@ EVERY = [Detector, *NETWORKS, baselines.OCSVM]
 
 def quick(kind, **settings):
     return kind(**({"epochs": 30} if kind in NETWORKS else {}) | {"random_state": 0, "verbose": False} | settings)
+
+
+def two_folds():
+    """For a test that fits many small tables, and is not about the threshold."""
+    return mock.patch.multiple(folds, _FOLDS=2, _FEWEST_FOLDS=2)
 
 
 def correlated(rows, seed=0, width=5):

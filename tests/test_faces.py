@@ -73,6 +73,7 @@ def test_both_faces_and_a_refitted_clone_give_one_model(options, file, oddrow):
     )
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("options", [options for options, one in REQUESTS.items() if isinstance(one, Detector)])
 def test_both_faces_scan_alike(options, oddrow):
     TABLE.write_csv("table")
@@ -91,6 +92,7 @@ def test_a_sampled_table_gives_one_model_however_it_is_cut_into_chunks(oddrow, m
     assert_same_model(seeded(Detector(**NORMAL)).fit(pd.read_csv("table")), load("model"))
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_feedback_joined_to_its_original_gives_the_commands_model(oddrow):
     TABLE.drop("label").write_csv("log.csv")
     oddrow("scan", "log.csv", "-o", "scored.csv")
@@ -100,6 +102,7 @@ def test_feedback_joined_to_its_original_gives_the_commands_model(oddrow):
     assert_same_model(clone(load("model")).fit(read_table("log.csv", "marked.csv")), load("model"))
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("kind", EVERY)
 def test_a_loaded_model_refits_to_itself_even_if_its_seed_was_drawn(kind, tmp_path):
     rows, labels = TABLE.drop("label"), TABLE["label"]

@@ -302,6 +302,7 @@ def test_times_of_day_that_start_again_are_no_timeline():
     assert quick(Detector, time="auto").fit(table).model_.timeline is None
 
 
+@pytest.mark.usefixtures("few_folds")
 @settings(max_examples=12)
 @given(st.data())
 def test_any_small_table_in_time_scores_finitely_or_is_refused(tmp_path_factory, data):

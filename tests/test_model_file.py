@@ -10,6 +10,7 @@ from oddrow import InputError, Model, load
 from oddrow.model import migrations, saving, soundness, store
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("kind", EVERY)
 def test_a_loaded_model_is_the_saved_one(kind, tmp_path):
     table = flows(600, attacks=10)

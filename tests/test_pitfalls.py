@@ -192,6 +192,7 @@ def test_each_option_has_an_effect(kind, changes):
     assert [name for name, value in changes.items() if np.array_equal(usual, scores(**{name: value}))] == []
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize(
     ("normal", "anomaly", "named"),
     [

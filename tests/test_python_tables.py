@@ -113,6 +113,7 @@ def test_columns_give_each_role_and_why(model, trained):
     assert not hasattr(Detector(), "columns_")
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array, sparse.dok_matrix])
 def test_a_sparse_matrix_is_its_dense_one(kind, monkeypatch):
     monkeypatch.setattr(memory, "_CHUNK_CELLS", 1)
@@ -124,6 +125,7 @@ def test_a_sparse_matrix_is_its_dense_one(kind, monkeypatch):
     np.testing.assert_array_equal(ours.explain(kind(dense)), theirs.explain(dense))
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_labels_whose_index_is_in_another_order_get_a_warning(model):
     table = flows(120, attacks=4).to_pandas()
     rows, labels = table.drop(columns="label").sample(frac=1, random_state=0), table["label"]
@@ -138,6 +140,7 @@ def test_labels_whose_index_is_in_another_order_get_a_warning(model):
         use(labels.loc[rows.index].set_axis(range(1000, 1120)))  # an unrelated index promises nothing
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("detector", [quick(Detector), IsolationForest(random_state=0)], ids=repr)
 def test_the_scorer_rewards_finding_anomalies(detector):
     rng = np.random.default_rng(0)

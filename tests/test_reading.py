@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
-from samples import flows, quick
+from samples import flows, quick, two_folds
 
 from oddrow import Detector, InputError, OddrowWarning, read_table
 from oddrow.cli.main import main
@@ -95,10 +95,12 @@ def save(path, content):
 def clean(tmp_path_factory):
     """A folder with the clean file and its model, and the scores that Python gives."""
     folder = tmp_path_factory.mktemp("clean")
-    assert main(["fit", str(save(folder / "table", CLEAN)), "-o", str(folder / "model")]) == 0
-    return folder, quick(Detector).fit(TABLE).anomaly_score(TABLE)
+    with two_folds():
+        assert main(["fit", str(save(folder / "table", CLEAN)), "-o", str(folder / "model")]) == 0
+        return folder, quick(Detector).fit(TABLE).anomaly_score(TABLE)
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("name", VARIATIONS)
 def test_a_variation_scores_as_the_clean_file_on_either_side(name, clean, oddrow, tmp_path):
     folder, expected = clean

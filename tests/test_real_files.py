@@ -24,6 +24,7 @@ FILES = {
 }
 
 
+@pytest.mark.usefixtures("few_folds")
 @pytest.mark.parametrize("name", FILES)
 def test_rows_and_cells_come_back(name, oddrow, data):
     oddrow("fit", data / name, *FILES[name], "-o", "model")

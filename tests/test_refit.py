@@ -36,6 +36,7 @@ def test_the_threshold_does_not_creep_on_quiet_days():
     assert 0.012 < (model.predict(rng.normal(size=(20_000, 3))) == -1).mean() < 0.03
 
 
+@pytest.mark.usefixtures("few_folds")
 def test_both_faces_give_one_model_with_the_old_settings_and_say_what_changed(oddrow):
     flows(1000).write_csv("old.csv")
     newer = flows(1000, seed=1, attacks=200).with_columns(pl.col("duration") * 1.2)
