@@ -1,5 +1,6 @@
 """Fitting newer rows with an earlier model as their judge."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -53,6 +54,18 @@ def test_both_faces_give_one_model_with_the_old_settings_and_say_what_changed(od
     assert [line.split(":")[0] for line in said if line.startswith("Usual")] == ["Usual for 'duration'"]
     assert (ours.predict(flows(200, seed=2, attacks=200)) == -1).mean() > 0.95
     assert "labelled" not in "".join(ours.reasons(newer))
+
+
+@pytest.mark.usefixtures("few_folds")
+def test_the_rows_learnt_are_counted_right_when_a_verdict_outgrows_the_sample(oddrow, trained, monkeypatch):
+    monkeypatch.setattr("oddrow.engine.sampling.MOST_ANOMALIES", 100)
+    monkeypatch.setattr("oddrow.triage.refitting._LESSON_ROWS", 50)  # so the other unjudged attacks are left out
+    rows = flows(4000, seed=1, attacks=3000).drop("label")
+    rows.write_csv("new.csv")
+    judge("v", load(trained / "flows.oddrow"), rows, anomaly=[range(1000, 3600)])
+    said = oddrow("refit", trained / "flows.oddrow", "new.csv", "--verdicts", "v", "-o", "new").err
+    learnt = re.search(r"normal from about ([-\d,]+) rows", said)[1]
+    assert 950 <= int(learnt.replace(",", "")) <= 1000
 
 
 def test_it_stops_if_most_rows_are_flagged_unless_the_user_has_spoken_for_them(oddrow, trained):

@@ -118,8 +118,10 @@ class Sample:
         """As if the table had lacked these rows. An unlabelled one stands for those that were not sampled."""
         if not is_dropped.any():
             return self
-        dropped = _totals(self.about["status"].to_numpy()[is_dropped])
-        dropped[UNLABELLED] = int(dropped[UNLABELLED] / self.share)
+        status = self.about["status"].to_numpy()
+        dropped, sampled = _totals(status[is_dropped]), _totals(status)
+        if dropped[UNLABELLED]:  # not by `share`, as anomalies are sampled at a rate of their own
+            dropped[UNLABELLED] = dropped[UNLABELLED] * self.totals[UNLABELLED] // sampled[UNLABELLED]
         return replace(self.of_rows(np.flatnonzero(~is_dropped)), totals=self.totals - dropped)
 
     def with_about(self, **columns: np.ndarray) -> Sample:
