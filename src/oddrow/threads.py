@@ -90,5 +90,14 @@ def in_parallel[Item, Result](function: Callable[[Item], Result], items: Sequenc
 
 def share_freed_memory() -> None:
     """For a program that goes on. glibc would keep what each thread frees for that thread, which adds up."""
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
-        library.mallopt(_ARENA_MAX, 1)
+    _call_glibc("mallopt", _ARENA_MAX, 1)
+
+
+def release_freed_memory() -> None:
+    """After a large piece of work. glibc would keep what it freed, which Polars has no way to use."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), name):
+        getattr(library, name)(*arguments)

@@ -12,6 +12,7 @@ from oddrow.errors import OddrowError, collecting_warnings, counted
 from oddrow.model.fitted import FittedModel
 from oddrow.model.saving import save_model
 from oddrow.tables.source import Chunk, Dialect
+from oddrow.threads import release_freed_memory
 from oddrow.triage.changes import describe_changes
 from oddrow.triage.refitting import refit
 from oddrow.triage.review.choosing import Candidates
@@ -129,12 +130,14 @@ class Session:
         edition = Edition(number, docket, Candidates.of(docket), is_whole, changes or [])
         self.editions = (*self.editions, edition)[-_KEPT_EDITIONS:]
         self._standings = {}
+        release_freed_memory()
 
     def _runner(self, stage: str, table: Table | None = None) -> Local:
         def watch(title: str, rows: int) -> None:
             self.work = Work(stage, f"{title.lower()}, {counted(rows, 'row')}")
 
         self.work = Work(stage)
+        release_freed_memory()
         return Local(table or self.table, watch=watch)
 
 

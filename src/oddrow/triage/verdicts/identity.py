@@ -14,6 +14,7 @@ from oddrow.tables.names import name_key, positions
 from oddrow.tables.series import LARGEST_EXACT, as_text
 
 _OF_NUMBERS = np.uint64(1)  # added to a number's bits, so that 0 is not a blank
+_ROWS_AT_ONCE = 100_000  # hashing a cell takes some hundred bytes for a moment
 
 
 def fingerprints_of(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> np.ndarray:
@@ -34,8 +35,11 @@ class RowIndex:
         if columns not in self._distinct:
             total = np.zeros(self.values.height, np.uint64)
             for place, name in zip(positions(columns, tuple(self.values.columns)), _name_keys(columns), strict=True):
-                if place is not None:
-                    total += _parts(_cell_keys(self.values.to_series(place)), name)
+                if place is None:
+                    continue
+                for start in range(0, len(total), _ROWS_AT_ONCE):
+                    rows = slice(start, start + _ROWS_AT_ONCE)
+                    total[rows] += _parts(_cell_keys(self.values.to_series(place)[rows]), name)
             self._distinct[columns] = np.unique(total, return_inverse=True)
         return self._distinct[columns]
 
