@@ -1,6 +1,6 @@
 """The share of fresh normal rows flagged at a rate of 1%, and recall when the training rows hold anomalies.
 
-Name `adbench` or `mixed` to run only those tables.
+Name `adbench`, `tuning` or `mixed` to run only those tables.
 """
 
 import sys
@@ -14,7 +14,7 @@ from mixed import mixed_table
 
 from oddrow import Detector
 
-SPLITS, MOST_ROWS, PLANTED = 5, 8000, 0.05
+SPLITS, FEWEST_ROWS, MOST_ROWS, PLANTED = 5, 2000, 8000, 0.05
 MIXED_TABLES, MIXED_ROWS, FRESH_ROWS = 24, (500, 1000, 2000, 4000, 8000, 20_000), 10_000
 
 
@@ -44,6 +44,11 @@ def measure(normal, anomalies, seed):
     return figures
 
 
+def measure_default(normal):
+    train, fresh = np.array_split(np.random.default_rng(0).permutation(normal), 2)
+    return 100 * np.mean(Detector(random_state=0).fit(train).predict(fresh) == -1)
+
+
 def measure_mixed(design, seed):
     rows = MIXED_ROWS[design % len(MIXED_ROWS)]
     train, fresh = mixed_table(design, rows, 2 * seed), mixed_table(design, FRESH_ROWS, 2 * seed + 1)
@@ -71,15 +76,23 @@ def report(results, kind):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    corpora = sys.argv[1:] or ["adbench", "mixed"]
+    corpora = sys.argv[1:] or ["adbench", "tuning", "mixed"]
     if "adbench" in corpora:
         results = [
             {"table": name} | measure(rows[~is_anomaly].to_numpy(), rows[is_anomaly].to_numpy(), seed)
             for name, rows, is_anomaly in labelled_tables("adbench")
-            if np.sum(~is_anomaly) >= 2000
+            if np.sum(~is_anomaly) >= FEWEST_ROWS
             for seed in range(SPLITS)
         ]
         report(results, "ADBench")
+    if "tuning" in corpora:
+        results = [
+            {"table": name, "false alarms, default": measure_default(rows[~is_anomaly].to_numpy())}
+            for name, rows, is_anomaly in labelled_tables("tuning")
+            if np.sum(~is_anomaly) >= FEWEST_ROWS
+        ]
+        report(results, "tuning")
+        print("Over 3%:", sum(result["false alarms, default"] > 3 for result in results))
     if "mixed" in corpora:
         results = [
             {"table": f"{MIXED_ROWS[design % len(MIXED_ROWS)]:,} rows, design {design}"} | measure_mixed(design, seed)
