@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -18,11 +17,6 @@ settings.load_profile("seeded")
 
 # Most tests compile a network only to train it for a moment. The processes that they start inherit this.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-
-
-def pytest_collection_finish():
-    """Or each collection of garbage would walk all the libraries that the tests import."""
-    gc.freeze()
 
 
 @pytest.fixture(scope="module")
