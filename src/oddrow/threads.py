@@ -94,7 +94,7 @@ def share_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """After a large piece of work. glibc would keep what it freed, which Polars has no way to use."""
+    """Between large pieces of work. glibc would keep what they freed, which Polars has no way to use."""
     _call_glibc("malloc_trim", 0)
 
 

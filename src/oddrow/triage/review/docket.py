@@ -19,7 +19,6 @@ from oddrow.maths.spacing import thinned
 from oddrow.model.fitted import FittedModel
 from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.source import Chunk
-from oddrow.threads import release_freed_memory
 from oddrow.triage.drawing import Drawn
 from oddrow.triage.incidents import Incident, Ranked
 from oddrow.triage.review.gathering import Digest, Gathering, Past, Rows
@@ -66,7 +65,6 @@ class Docket:
             ranked = Ranked.of(map(gathering.add, score(model, runner, partial(Digest.of, model, verdicts))))
             if not gathering.drift.rows:
                 raise InputError(f"{runner.table.name} has no rows")
-            release_freed_memory()
             (rows, features), past = gathering.rows(ranked), gathering.past()
         index = RowIndex(rows.values)
         entities = [(name,) for name in model.timeline.windows.by] if model.timeline else []

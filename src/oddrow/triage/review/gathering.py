@@ -6,6 +6,9 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
+from oddrow.columns.ignored import IDENTIFIER
+from oddrow.columns.text import Text
+from oddrow.columns.time import Time
 from oddrow.engine.drift import Drift
 from oddrow.engine.sampling import compact
 from oddrow.engine.scoring import Scored
@@ -30,7 +33,7 @@ class Rows(NamedTuple):
     about: pl.DataFrame
 
     @classmethod
-    def of(cls, scored: Scored, rows: np.ndarray) -> Rows:
+    def of(cls, model: FittedModel, scored: Scored, rows: np.ndarray) -> Rows:
         chunk, values = scored.chunk.without_folders(), scored.chunk.values[rows]
         text = pl.concat_str(pl.all(), separator=_BETWEEN, ignore_nulls=True).str.to_lowercase()
         about = pl.DataFrame({"line": chunk.lines[rows], "number": rows, "score": scored.scores[rows]}).with_columns(
@@ -39,8 +42,7 @@ class Rows(NamedTuple):
             incident=pl.lit(0, pl.Int64),
             text=values.select(text).to_series(),
         )
-        # As codes, cells take a quarter of the room, and the dockets of one review share their text.
-        return cls(values.cast({pl.String: pl.Categorical}), about.cast({"line": pl.Int64}))
+        return cls(_packed(model, values), about.cast({"line": pl.Int64}))
 
     @classmethod
     def together(cls, parts: list[Rows]) -> Rows:
@@ -49,6 +51,18 @@ class Rows(NamedTuple):
 
     def after(self, earlier_rows: int) -> Rows:
         return self._replace(about=self.about.with_columns(pl.col("number") + earlier_rows))
+
+
+def _packed(model: FittedModel, values: pl.DataFrame) -> pl.DataFrame:
+    """As codes, cells that repeat take a quarter of the room. Those that never do would take three times as much."""
+    unique = {
+        column.name for column in model.schema.columns if column.why == IDENTIFIER or isinstance(column, Time | Text)
+    }
+    packed = {
+        cells.name: cells.cast(pl.Categorical) if cells.dtype == pl.String and cells.name not in unique else cells
+        for cells in values
+    }
+    return compact(pl.DataFrame(packed))
 
 
 class Past(NamedTuple):
@@ -70,7 +84,7 @@ class Digest(NamedTuple):
     def of(cls, model: FittedModel, verdicts: Verdicts, scored: Scored) -> Digest:
         scored = replace(scored, flagged=scored.flagged | verdicts.applied(scored).flagged)
         alarms = Alarms.of(model, scored, with_reasons=model.timeline is None)
-        return cls(scored, alarms, Rows.of(scored, alarms.rows))
+        return cls(scored, alarms, Rows.of(model, scored, alarms.rows))
 
 
 @dataclass
@@ -124,7 +138,7 @@ class Gathering:
     def _add_near_misses(self, scored: Scored) -> None:
         passed = np.flatnonzero(~scored.flagged)
         passed = passed[_oddest(scored.scores[passed])]
-        rows, features = Rows.of(scored, passed).after(self.drift.rows), scored.features[passed]
+        rows, features = Rows.of(self.model, scored, passed).after(self.drift.rows), scored.features[passed]
         if self._near_misses is not None:
             earlier, their_features = self._near_misses
             rows, features = Rows.together([earlier, rows]), np.r_[their_features, features]

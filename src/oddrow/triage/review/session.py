@@ -135,9 +135,9 @@ class Session:
     def _runner(self, stage: str, table: Table | None = None) -> Local:
         def watch(title: str, rows: int) -> None:
             self.work = Work(stage, f"{title.lower()}, {counted(rows, 'row')}")
+            release_freed_memory()
 
         self.work = Work(stage)
-        release_freed_memory()
         return Local(table or self.table, watch=watch)
 
 

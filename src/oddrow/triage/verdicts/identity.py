@@ -35,11 +35,8 @@ class RowIndex:
         if columns not in self._distinct:
             total = np.zeros(self.values.height, np.uint64)
             for place, name in zip(positions(columns, tuple(self.values.columns)), _name_keys(columns), strict=True):
-                if place is None:
-                    continue
-                for start in range(0, len(total), _ROWS_AT_ONCE):
-                    rows = slice(start, start + _ROWS_AT_ONCE)
-                    total[rows] += _parts(_cell_keys(self.values.to_series(place)[rows]), name)
+                if place is not None:
+                    total += _parts(_column_keys(self.values.to_series(place)), name)
             self._distinct[columns] = np.unique(total, return_inverse=True)
         return self._distinct[columns]
 
@@ -57,11 +54,20 @@ def _name_keys(columns: Sequence[str]) -> np.ndarray:
     return keys_of(pl.Series([f"column {name_key(name)}" for name in columns], dtype=pl.String))
 
 
+def _column_keys(cells: pl.Series) -> np.ndarray:
+    if cells.dtype != pl.Categorical:
+        starts = range(0, max(len(cells), 1), _ROWS_AT_ONCE)
+        return np.concatenate([_cell_keys(cells.slice(start, _ROWS_AT_ONCE)) for start in starts])
+    # A flood repeats its cells, and each needs its key only once.
+    values = cells.unique()
+    codes, codes_of_values = ((one.to_physical() + 1).fill_null(0).to_numpy() for one in (cells, values))
+    by_code = np.zeros(codes_of_values.max(initial=0) + 1, np.uint64)
+    by_code[codes_of_values] = _column_keys(values.cast(pl.String))
+    return by_code[codes]
+
+
 def _cell_keys(cells: pl.Series) -> np.ndarray:
     """Equal for '1.50' and 1.5. A long code stays text, as a float would lose its last digits."""
-    if cells.dtype == pl.Categorical:  # a flood repeats its cells, and each needs its key only once
-        _, first, copies = np.unique(cells.to_physical().to_numpy(), return_index=True, return_inverse=True)
-        return _cell_keys(cells.gather(first).cast(pl.String))[copies]
     texts = as_text(cells)
     numbers = texts.str.strip_chars().cast(pl.Float64, strict=False).to_numpy() + 0.0  # which makes -0 into 0
     keys = mixed(numbers.view(np.uint64) + _OF_NUMBERS)
