@@ -310,6 +310,17 @@ def test_a_row_gets_the_reasons_of_a_scan_though_only_peaks_get_them_at_once(tab
     assert docket.mentions(word)[docket.rows_of(1)].all()
 
 
+def test_a_search_finds_plain_words_in_cells_of_every_type_and_case(trained, tmp_path):
+    table = flows(6, seed=1).drop("label")
+    table[0, "service"], table[1, "service"], table[2, "service"] = "ÉCHO", "a.b(", None
+    table[3, "uid"], table[4, "bytes"] = "Needle-7", 987654321
+    session = session_of(table, lambda _: load_model(trained / "flows.oddrow"), tmp_path)
+    session.open()
+    rows = session.editions[-1].docket.rows
+    wanted = {"éch": [0], ".B(": [1], "NEEDLE": [3], "8765432": [4], "a.*": [], "null": [], "é" * 60_000: []}
+    assert {word: rows.about["number"].filter(rows.mentions(word)).to_list() for word in wanted} == wanted
+
+
 def test_a_table_without_an_alarm_still_offers_its_oddest_rows(trained, tmp_path):
     model = load_model(trained / "flows.oddrow").at_rate(1e-6)
     session = session_of(flows(20, seed=1), lambda _: model, tmp_path)

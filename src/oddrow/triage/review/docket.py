@@ -21,7 +21,7 @@ from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.source import Chunk
 from oddrow.triage.drawing import Drawn
 from oddrow.triage.incidents import Incident, Ranked
-from oddrow.triage.review.gathering import Digest, Gathering, Past, Rows
+from oddrow.triage.review.gathering import Digest, Gathering, Past, Rows, holding
 from oddrow.triage.review.spool import Spooled
 from oddrow.triage.story import Course, course_of, rows_around
 from oddrow.triage.verdicts.entries import Verdicts
@@ -104,15 +104,9 @@ class Docket:
         return np.array([rows[0] for rows in self._by_incident[1:]], int)
 
     def mentions(self, word: str) -> np.ndarray:
-        """Which rows have this word, in lower case, in their cells or in their incident's reasons."""
-        in_cells, in_reasons = (
-            texts.str.contains(word, literal=True).to_numpy() for texts in (self.rows.about["text"], self._reason_texts)
-        )
-        return in_cells | in_reasons[self.members]
-
-    @cached_property
-    def _reason_texts(self) -> pl.Series:
-        return pl.Series(["", *(incident.reasons.lower() for incident in self.incidents)])
+        """Which rows have this word in their cells or in their incident's reasons."""
+        reasons = pl.Series(["", *(incident.reasons for incident in self.incidents)])
+        return self.rows.mentions(word) | holding(word, reasons)[self.members]
 
     def explained(self, rows: np.ndarray) -> list[Why]:
         """Only when they are asked for: for all the rows of a flood, it would take longer than scoring them."""

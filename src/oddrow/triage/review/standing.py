@@ -71,7 +71,7 @@ class Standing:
             passes &= self.states == STATES.index(filters.state)
         if filters.entity.strip() and docket.model.timeline is not None:
             passes &= np.any([self._holds(name, filters.entity) for name in docket.model.timeline.windows.by], axis=0)
-        for word in filters.words.lower().split():
+        for word in filters.words.split():
             passes &= docket.mentions(word)
         return passes
 
