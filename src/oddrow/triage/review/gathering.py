@@ -33,7 +33,7 @@ _TEXT_TYPES = pl.String, pl.Categorical
 class Rows(NamedTuple):
     """`about` has each row's `source`, `unit` and `line`, its `number`, `score`, `incident` or 0, and `typed`.
 
-    That is the text of the cells that the file gave as numbers or times, which a search would be slow to spell out.
+    That is the text of the cells that the file gave as numbers, which a search would be slow to spell out.
     """
 
     values: pl.DataFrame
