@@ -68,6 +68,18 @@ def test_the_rows_learnt_are_counted_right_when_a_verdict_outgrows_the_sample(od
     assert 950 <= int(learnt.replace(",", "")) <= 1000
 
 
+@pytest.mark.usefixtures("few_folds")
+def test_a_refit_of_few_rows_calls_no_stray_value_usual_and_no_verdict_a_leak(oddrow, trained):
+    rows = flows(190, seed=1, attacks=40).drop("label")
+    rows[0, "service"] = "gopher"
+    rows[list(range(150, 190)), "service"] = "irc"
+    rows.write_csv("new.csv")
+    judge("v", load(trained / "flows.oddrow"), rows, anomaly=[range(150, 190)], normal=[[0]])
+    said = oddrow("refit", trained / "flows.oddrow", "new.csv", "--verdicts", "v", "-o", "new").err
+    assert "40 rows marked as anomalies" in said
+    assert [words for words in ("gopher", "give the label away") if words in said] == []
+
+
 def test_it_stops_if_most_rows_are_flagged_unless_the_user_has_spoken_for_them(oddrow, trained):
     model, changed = trained / "flows.oddrow", flows(800, seed=1).drop("label")
     changed = changed.with_columns(service=pl.when(pl.int_range(800) < 500).then(pl.lit("quic")).otherwise("service"))

@@ -60,7 +60,8 @@ def prepare(
         raise InputError("every column is constant in the training rows, so there is nothing to learn")
     ordinary, labelled = features.T[:, rows].T, features[anomalies]
     is_left_out = sample.is_left_out[rows] & (status[rows] == UNLABELLED)
-    warn_of_giveaways(schema, ordinary, labelled)
+    if sample.labels:  # no column is made from a verdict
+        warn_of_giveaways(schema, ordinary, labelled)
     no_features = np.zeros(len(schema.features), bool)
     job = Job(
         request.recipe,

@@ -21,7 +21,7 @@ from oddrow.triage.verdicts.identity import RowIndex
 
 _MOST_TOLD = 5  # columns, for each kind of change
 _MOVED = 0.03  # of the width of a number's usual range
-_COMMON = 0.005  # of the rows; rarer values come and go by chance
+_COMMON, _FEW_ROWS = 0.005, 4  # a share of the rows, and a count; rarer values come and go by chance
 
 
 def describe_changes(old: FittedModel, new: FittedModel, runner: Runner, verdicts: Verdicts) -> list[str]:
@@ -92,7 +92,7 @@ def _of_categories(old: FittedModel, new: FittedModel) -> Iterator[str]:
     def only_in(one: Category, other: Category) -> list[str]:
         known = set(other.values)
         values = zip(one.values, one.counts, strict=False)
-        return [value for value, count in values if count > _COMMON * one.rows and value not in known]
+        return [value for value, count in values if count > max(_COMMON * one.rows, _FEW_ROWS) and value not in known]
 
     lines = []
     for before, now in _pairs(old, new):
