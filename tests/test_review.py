@@ -316,9 +316,10 @@ def test_a_search_finds_plain_words_in_cells_of_every_type_and_case(trained, tmp
     table[3, "uid"], table[4, "bytes"] = "Needle-7", 987654321
     session = session_of(table, lambda _: load_model(trained / "flows.oddrow"), tmp_path)
     session.open()
-    rows = session.editions[-1].docket.rows
+    docket = session.editions[-1].docket
+    numbers = docket.rows.about["number"]
     wanted = {"éch": [0], ".B(": [1], "NEEDLE": [3], "8765432": [4], "a.*": [], "null": [], "é" * 60_000: []}
-    assert {word: rows.about["number"].filter(rows.mentions(word)).to_list() for word in wanted} == wanted
+    assert {word: numbers.filter(docket.search.mentions(word)).to_list() for word in wanted} == wanted
 
 
 def test_a_table_without_an_alarm_still_offers_its_oddest_rows(trained, tmp_path):

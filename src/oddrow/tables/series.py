@@ -149,13 +149,3 @@ def _json_key(key: object) -> str:
 
 
 _ENCODER = json.JSONEncoder(default=_json_key, ensure_ascii=False)
-
-
-def by_value(function: Callable[[pl.Series], np.ndarray], cells: pl.Series) -> np.ndarray:
-    """What `function` gives for a Categorical's cells as text, worked out once for each value."""
-    values = cells.unique()
-    results = function(values.cast(pl.String))
-    codes, own_codes = ((one.to_physical() + 1).fill_null(0).to_numpy() for one in (cells, values))
-    by_code = np.zeros(own_codes.max(initial=0) + 1, results.dtype)
-    by_code[own_codes] = results
-    return by_code[codes]

@@ -21,7 +21,8 @@ from oddrow.model.reasons import Reason, in_words
 from oddrow.tables.source import Chunk
 from oddrow.triage.drawing import Drawn
 from oddrow.triage.incidents import Incident, Ranked
-from oddrow.triage.review.gathering import Digest, Gathering, Past, Rows, holding
+from oddrow.triage.review.gathering import Digest, Gathering, Past, Rows
+from oddrow.triage.review.searching import Search, holding
 from oddrow.triage.review.spool import Spooled
 from oddrow.triage.story import Course, course_of, rows_around
 from oddrow.triage.verdicts.entries import Verdicts
@@ -52,6 +53,7 @@ class Docket:
     rows: Rows  # the flagged ones in the table's order, and then any near misses
     features: Spooled  # of those
     index: RowIndex  # of their values
+    search: Search
     background: Drawn
     bars: pl.DataFrame
     past: Past | None  # with a time
@@ -70,8 +72,8 @@ class Docket:
         entities = [(name,) for name in model.timeline.windows.by] if model.timeline else []
         for columns in (own_columns(model, rows.values), *entities):
             index.distinct(columns)  # now, so that the first verdict or filter does not wait for it
-        background, bars = gathering.background, gathering.activity.bars
-        docket = cls(model, gathering.drift, ranked.incidents, rows, features, index, background, bars, past)
+        search, background, bars = Search.of(rows), gathering.background, gathering.activity.bars
+        docket = cls(model, gathering.drift, ranked.incidents, rows, features, index, search, background, bars, past)
         for incident, why in zip(docket.incidents, docket.explained(docket.peaks), strict=True):
             incident.reasons = why.reasons
         return docket
@@ -106,7 +108,7 @@ class Docket:
     def mentions(self, word: str) -> np.ndarray:
         """Which rows have this word in their cells or in their incident's reasons."""
         reasons = pl.Series(["", *(incident.reasons for incident in self.incidents)])
-        return self.rows.mentions(word) | holding(word, reasons)[self.members]
+        return self.search.mentions(word) | holding(word, reasons)[self.members]
 
     def explained(self, rows: np.ndarray) -> list[Why]:
         """Only when they are asked for: for all the rows of a flood, it would take longer than scoring them."""

@@ -1,7 +1,6 @@
 """What a review keeps of each scored chunk."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from oddrow.engine.sampling import compact
 from oddrow.engine.scoring import Scored
 from oddrow.model.fitted import FittedModel
 from oddrow.tables.joining import joined
-from oddrow.tables.series import by_value
-from oddrow.threads import in_parallel
 from oddrow.triage.alarms import Alarms
 from oddrow.triage.drawing import Drawn
 from oddrow.triage.incidents import Ranked
@@ -27,7 +24,6 @@ from oddrow.triage.verdicts.entries import Verdicts
 _NEAR_MISSES = 1000  # rows under the threshold that are kept too, as a verdict on one of them may teach most
 _BACKGROUND = 1500  # rows drawn from the whole table
 _BETWEEN = "\x1f"  # the cells of one text; no search can hold it
-_TEXT_TYPES = pl.String, pl.Categorical
 
 
 class Rows(NamedTuple):
@@ -42,7 +38,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, model: FittedModel, scored: Scored, rows: np.ndarray) -> Rows:
         chunk, values = scored.chunk.without_folders(), scored.chunk.values[rows]
-        typed = [cells for cells in values if cells.dtype not in _TEXT_TYPES] or [pl.repeat("", len(rows), eager=True)]
+        typed = [cells for cells in values if cells.dtype.is_numeric()] or [pl.repeat("", len(rows), eager=True)]
         about = pl.DataFrame({"line": chunk.lines[rows], "number": rows, "score": scored.scores[rows]}).with_columns(
             source=pl.lit(chunk.source.encode(errors="backslashreplace").decode(), pl.Categorical),
             unit=pl.lit(chunk.unit, pl.Categorical),
@@ -58,17 +54,6 @@ class Rows(NamedTuple):
 
     def after(self, earlier_rows: int) -> Rows:
         return self._replace(about=self.about.with_columns(pl.col("number") + earlier_rows))
-
-    def mentions(self, word: str) -> np.ndarray:
-        texts = [cells for cells in self.values if cells.dtype in _TEXT_TYPES]
-        return np.any(in_parallel(partial(holding, word), [*texts, self.about["typed"]]), axis=0)
-
-
-def holding(word: str, cells: pl.Series) -> np.ndarray:
-    """Which cells have this word in them, in any case."""
-    if cells.dtype == pl.Categorical:
-        return by_value(partial(holding, word), cells)
-    return cells.str.contains(f"(?i){pl.escape_regex(word)}").fill_null(False).to_numpy()
 
 
 def _packed(model: FittedModel, values: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 
 from oddrow.context.keys import BLANK, keys_of, mixed
 from oddrow.tables.names import name_key, positions
-from oddrow.tables.series import LARGEST_EXACT, as_text, by_value
+from oddrow.tables.series import LARGEST_EXACT, as_text
 
 _OF_NUMBERS = np.uint64(1)  # added to a number's bits, so that 0 is not a blank
 _ROWS_AT_ONCE = 100_000  # hashing a cell takes some hundred bytes for a moment
@@ -55,10 +55,15 @@ def _name_keys(columns: Sequence[str]) -> np.ndarray:
 
 
 def _column_keys(cells: pl.Series) -> np.ndarray:
-    if cells.dtype == pl.Categorical:
-        return by_value(_column_keys, cells)
-    starts = range(0, max(len(cells), 1), _ROWS_AT_ONCE)
-    return np.concatenate([_cell_keys(cells.slice(start, _ROWS_AT_ONCE)) for start in starts])
+    if cells.dtype != pl.Categorical:
+        starts = range(0, max(len(cells), 1), _ROWS_AT_ONCE)
+        return np.concatenate([_cell_keys(cells.slice(start, _ROWS_AT_ONCE)) for start in starts])
+    # A flood repeats its cells, and each needs its key only once.
+    values = cells.unique()
+    codes, codes_of_values = ((one.to_physical() + 1).fill_null(0).to_numpy() for one in (cells, values))
+    by_code = np.zeros(codes_of_values.max(initial=0) + 1, np.uint64)
+    by_code[codes_of_values] = _column_keys(values.cast(pl.String))
+    return by_code[codes]
 
 
 def _cell_keys(cells: pl.Series) -> np.ndarray:
