@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddrow.engine.sampling import NOBODY
+from oddrow.threads import in_parallel
 from oddrow.triage.review.choosing import Candidates
 from oddrow.triage.review.docket import Docket
 from oddrow.triage.verdicts.entries import KINDS, Entry, Verdicts
@@ -71,8 +72,8 @@ class Standing:
             passes &= self.states == STATES.index(filters.state)
         if filters.entity.strip() and docket.model.timeline is not None:
             passes &= np.any([self._holds(name, filters.entity) for name in docket.model.timeline.windows.by], axis=0)
-        for word in filters.words.split():
-            passes &= docket.mentions(word)
+        for has_word in in_parallel(docket.mentions, filters.words.split()):
+            passes &= has_word
         return passes
 
     def incidents(self, passes: np.ndarray) -> np.ndarray:
